@@ -1,0 +1,3 @@
+"""Kubernetes and custom resource types, quantities and selectors. No I/O."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The typed NATS client: last-value streams and leases."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Decision code that services and simulations share. No I/O, no clock."""
+
+__all__: list[str] = []

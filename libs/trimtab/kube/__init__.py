@@ -1,0 +1,3 @@
+"""The typed API server client."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""What every service shares: settings, cache, queue, leases, health and telemetry."""
+
+__all__: list[str] = []

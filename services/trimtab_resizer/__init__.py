@@ -1,0 +1,3 @@
+"""Applies grants to running pods, within a write budget."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The trimtab command."""
+
+__all__: list[str] = []
