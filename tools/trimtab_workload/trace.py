@@ -1,0 +1,77 @@
+"""A load trace: demand over time, read from a CSV file as `docs/traces.md` describes."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from trimtab_workload.csv_table import Column
+from trimtab_workload.numerals import read_numbers
+from trimtab_workload.timestamps import read_times
+from trimtab_workload.trace_columns import find_columns
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Trace(Struct, frozen=True, eq=False):
+    seconds: NDArray[np.float64]  # since the first row, strictly increasing
+    values: NDArray[np.float64]  # finite and not negative
+    start: datetime | None = None  # in UTC; None when the file gives plain offsets
+    warnings: tuple[str, ...] = ()  # rows that were skipped or moved
+
+    @property
+    def duration(self) -> float:
+        return float(self.seconds[-1])
+
+    def at(self, second: float) -> float:
+        """The load at a moment: linear between rows, and level beyond both ends."""
+        return float(np.interp(second, self.seconds, self.values))
+
+    def busiest(self, span: float) -> "Trace":
+        """The `span` seconds centred on the peak, shifted to fit inside the trace and rebased to 0."""
+        if not span > 0:
+            raise ValueError(f"the span must be positive, not {span}")
+        if span >= self.duration:
+            return self
+        peak = float(self.seconds[self.values.argmax()])
+        begin = min(max(peak - span / 2, 0.0), self.duration - span)
+        rebased = self.seconds - begin
+        seconds = np.unique(np.concatenate(([0.0, span], rebased[(rebased > 0) & (rebased < span)])))
+        start = self.start + timedelta(seconds=begin) if self.start else None
+        return Trace(seconds, np.interp(seconds, rebased, self.values), start, self.warnings)
+
+
+def read_trace(path: Path) -> Trace:
+    """Read a trace, or raise an `InputError` that names the line, the cause and the remedy."""
+    time_column, value_column, warnings = find_columns(path)
+    moments, dated = read_times(time_column)
+    values = read_numbers(value_column)
+    if (negative := values < 0).any():
+        raise value_column.error(int(negative.argmax()), "is negative", "load must be 0 or more")
+
+    # A float holds Unix time to a quarter of a microsecond, so anything finer is noise.
+    seconds = (moments - moments.min()).round(6)
+    order = seconds.argsort(kind="stable")
+    _refuse_repeats(time_column, seconds, order)
+    forward = np.diff(seconds) > 0
+    if forward.any() and not forward.all():
+        index = int((forward != (forward.mean() >= 0.5)).argmax()) + 1
+        if not dated:  # small numbers in no order are more likely not times at all
+            remedy = "sort the rows by time, and check that the time column is named timestamp"
+            raise time_column.error(index, "is out of order", remedy)
+        warnings.append(f"{path}: line {time_column.lines[index]}: rows are out of order; sorted them by time")
+
+    start = _EPOCH + timedelta(seconds=float(moments.min())) if dated else None
+    return Trace(seconds[order], values[order], start, tuple(warnings))
+
+
+def _refuse_repeats(column: Column, seconds: NDArray[np.float64], order: NDArray[np.intp]) -> None:
+    if (repeated := np.diff(seconds[order]) == 0).any():
+        first, again = order[repeated.argmax() :][:2]
+        raise column.error(
+            again,
+            f"is the same time as line {column.lines[first]}",
+            "keep one row for each time, or export the times in UTC and with their seconds",
+        )
