@@ -1,5 +1,5 @@
 # Two images, from the repository's root: `trimtab` runs any service, and `sandbox` adds a control plane.
-# The source comes last in both, so a change to it rebuilds in seconds. No step needs BuildKit.
+# The source comes last in both, so a change to it rebuilds in seconds. BuildKit is faster, but not needed.
 ARG PYTHON_IMAGE=python:3.11-slim-bookworm
 
 FROM ${PYTHON_IMAGE} AS environment

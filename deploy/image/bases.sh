@@ -41,7 +41,7 @@ pip_configuration() {
 }
 
 make_python() {
-    bootstrap extract bookworm python3-venv,dash,coreutils,libc-bin,netbase
+    bootstrap extract bookworm python3-venv,dash,coreutils,libc-bin,libstdc++6,netbase,tzdata
     install -d "$root/usr/local/bin"
     ln -s /usr/bin/python3 "$root/usr/local/bin/python"
     pip_configuration >"$root/etc/pip.conf"

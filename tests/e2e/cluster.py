@@ -1,4 +1,4 @@
-"""A real Kubernetes cluster of one node, kubelet and container runtime included, in a privileged container.
+"""A real Kubernetes cluster of one node, kubelet and container runtime included, in one container.
 
 `deploy/image/build.sh node` builds its image from `node/`. The cluster has pod networking, Services, DNS,
 three persistent volumes and a Prometheus that scrapes cAdvisor. It enforces no NetworkPolicy, and it has

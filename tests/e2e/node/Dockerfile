@@ -1,4 +1,4 @@
-# A whole Kubernetes cluster of one node, to run as a privileged container, and its pause image.
+# A whole Kubernetes cluster of one node, which cluster.py runs as a container, and its pause image.
 ARG PYTHON_IMAGE=python:3.11-slim-bookworm
 ARG DEBIAN_IMAGE=debian:trixie-slim
 
