@@ -1,0 +1,69 @@
+"""The kinds of the core group, other than pods."""
+
+from msgspec import field
+
+from trimtab.api.meta import Model, Object
+from trimtab.api.size import ResourceList
+
+
+class NodeStatus(Model, frozen=True):
+    allocatable: ResourceList = {}
+
+
+class Node(Object, frozen=True):
+    status: NodeStatus = field(default_factory=NodeStatus)
+
+
+class ServiceSpec(Model, frozen=True):
+    selector: dict[str, str] = {}
+
+
+class Service(Object, frozen=True):
+    spec: ServiceSpec = field(default_factory=ServiceSpec)
+
+    def selects(self, labels: dict[str, str]) -> bool:
+        """A Service with no selector has no pods."""
+        return bool(self.spec.selector) and self.spec.selector.items() <= labels.items()
+
+
+class LimitRangeItem(Model, frozen=True):
+    type: str
+    min: ResourceList = {}
+    max: ResourceList = {}
+    default: ResourceList = {}
+    default_request: ResourceList = {}
+    max_limit_request_ratio: ResourceList = {}
+
+
+class LimitRangeSpec(Model, frozen=True):
+    limits: tuple[LimitRangeItem, ...] | None = None
+
+
+class LimitRange(Object, frozen=True):
+    spec: LimitRangeSpec = LimitRangeSpec()
+
+
+class ScopeRequirement(Model, frozen=True):
+    scope_name: str
+    operator: str = "Exists"
+    values: tuple[str, ...] = ()
+
+
+class ScopeSelector(Model, frozen=True):
+    match_expressions: tuple[ScopeRequirement, ...] = ()
+
+
+class ResourceQuotaSpec(Model, frozen=True):
+    hard: ResourceList = {}
+    scopes: tuple[str, ...] = ()
+    scope_selector: ScopeSelector = ScopeSelector()
+
+
+class ResourceQuotaStatus(Model, frozen=True):
+    hard: ResourceList = {}
+    used: ResourceList = {}
+
+
+class ResourceQuota(Object, frozen=True):
+    spec: ResourceQuotaSpec = field(default_factory=ResourceQuotaSpec)
+    status: ResourceQuotaStatus = field(default_factory=ResourceQuotaStatus)

@@ -1,0 +1,153 @@
+"""CustomResourceDefinitions, generated from the types, and the check that a cluster's copy keeps our fields."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from trimtab.api.kinds import POD_SCALE, SLA, Kind
+
+Json = dict[str, Any]
+
+INSTALL_COMMAND = "trimtab crds | kubectl apply --server-side --force-conflicts -f -"
+
+
+def column(name: str, path: str, type_: str = "string", *, wide: bool = False) -> Json:
+    return {"name": name, "type": type_, "jsonPath": path} | ({"priority": 1} if wide else {})
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: Kind[Any]
+    columns: tuple[Json, ...]
+    short_names: tuple[str, ...] = ()
+    status_subresource: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind.plural}.{self.kind.group}"
+
+    @property
+    def version(self) -> str:
+        return self.kind.api_version.rpartition("/")[2]
+
+    @cached_property
+    def schema(self) -> Json:
+        (root,), components = msgspec.json.schema_components([self.kind.type], ref_template="{name}")
+        schema = _structural(root, components)
+        text = {"type": "string"}
+        schema["properties"] |= {"apiVersion": text, "kind": dict(text), "metadata": {"type": "object"}}
+        return schema | {"required": ["spec"]}
+
+    def manifest(self) -> Json:
+        names: Json = {
+            "kind": self.kind.name,
+            "listKind": f"{self.kind.name}List",
+            "plural": self.kind.plural,
+            "singular": self.kind.token,
+            "categories": ["trimtab"],
+        }
+        version: Json = {
+            "name": self.version,
+            "served": True,
+            "storage": True,
+            "additionalPrinterColumns": [*self.columns, column("Age", ".metadata.creationTimestamp", "date")],
+            "schema": {"openAPIV3Schema": self.schema},
+        }
+        if self.short_names:
+            names["shortNames"] = list(self.short_names)
+        if self.status_subresource:
+            version["subresources"] = {"status": {}}
+        return {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {
+                "name": self.name,
+                "labels": {"app.kubernetes.io/part-of": "trimtab"},
+                # Deleting a CRD deletes every object of its kind, so no uninstall or prune may do it.
+                "annotations": {
+                    "helm.sh/resource-policy": "keep",
+                    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+                    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+                },
+            },
+            "spec": {"group": self.kind.group, "names": names, "scope": "Namespaced", "versions": [version]},
+        }
+
+    def missing_from(self, installed: Json) -> list[str]:
+        """Our fields that the API server would prune under the installed definition."""
+        version: Json = next((v for v in installed["spec"]["versions"] if v["name"] == self.version), {})
+        missing = list(_pruned(self.schema, version.get("schema", {}).get("openAPIV3Schema", {})))
+        if self.status_subresource and "status" not in version.get("subresources", {}):
+            missing.append("the status subresource")
+        return missing
+
+    def complaint(self, installed: Json) -> str:
+        """What to tell the operator about the installed definition; empty if it will do."""
+        if not (missing := self.missing_from(installed)):
+            return ""
+        return f"the CRD {self.name} lacks {', '.join(missing)}; run: {INSTALL_COMMAND}"
+
+
+def _structural(node: Json, components: Json) -> Json:
+    """Rewrite JSON Schema into the subset that the API server accepts."""
+    node = {key: value for key, value in node.items() if key not in ("title", "default")}
+    if "$ref" in node:
+        return _structural(components[node.pop("$ref")] | node, components)
+    if "anyOf" in node:
+        options = [option for option in node.pop("anyOf") if option.get("type") != "null"]
+        if len(options) == 1:
+            return _structural(options[0] | node, components)
+        if {option.get("type") for option in options} != {"integer", "string"}:
+            raise TypeError(f"a CRD cannot express the union {options}")
+        return node | {"x-kubernetes-int-or-string": True}
+    if "enum" in node:
+        node["type"] = "string"
+    if "properties" in node:
+        node["properties"] = {name: _structural(s, components) for name, s in node["properties"].items()}
+    for key in ("items", "additionalProperties"):
+        if isinstance(node.get(key), dict):
+            node[key] = _structural(node[key], components)
+    return {key: value for key, value in node.items() if value != []}
+
+
+def _pruned(ours: Json, theirs: Json, path: str = "") -> Iterator[str]:
+    if "items" in ours:
+        yield from _pruned(ours["items"], theirs.get("items", {}), path)
+    for name, schema in ours.get("properties", {}).items():
+        if name in theirs.get("properties", {}):
+            yield from _pruned(schema, theirs["properties"][name], f"{path}{name}.")
+        elif not theirs.get("x-kubernetes-preserve-unknown-fields") and (path or name in ("spec", "status")):
+            yield f"{path}{name}"
+
+
+DEFINITIONS = (
+    Definition(
+        SLA,
+        short_names=("sla",),
+        status_subresource=True,
+        columns=(
+            column("Target", ".status.target"),
+            column("Observed", ".status.observed"),
+            column("Pods", ".status.pods", "integer"),
+            column("CPU", ".status.cpu"),
+            column("Recommended", ".status.recommendedCpu"),
+            column("Binding", ".status.binding"),
+            column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+            column("State", '.status.conditions[?(@.type=="Ready")].reason'),
+            column("Shortfall", ".status.shortfall", wide=True),
+            column("Message", '.status.conditions[?(@.type=="Ready")].message', wide=True),
+        ),
+    ),
+    Definition(
+        POD_SCALE,
+        columns=(
+            column("SLA", ".spec.serviceLevelAgreement"),
+            column("Desired", ".spec.desired.cpu"),
+            column("Capped", ".status.capped.cpu"),
+            column("Actual", ".status.actual.cpu"),
+        ),
+    ),
+)

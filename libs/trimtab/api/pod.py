@@ -1,0 +1,183 @@
+"""Pods, and the state of their in-place resize."""
+
+from datetime import datetime
+from enum import Enum
+
+from msgspec import field
+from msgspec.structs import replace
+
+from trimtab.api.meta import Condition, Model, Object, Time, find_condition
+from trimtab.api.size import Requirements, ResourceList, Size
+
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+
+
+class ResizePolicy(Model, frozen=True):
+    resource_name: str
+    restart_policy: str
+
+
+class Container(Model, frozen=True):
+    name: str
+    image: str = ""
+    resources: Requirements = field(default_factory=Requirements)
+    resize_policy: tuple[ResizePolicy, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Whether this init container keeps running beside the others."""
+        return self.restart_policy == "Always"
+
+    def restarts_on_resize(self, resource: str) -> bool:
+        return ResizePolicy(resource, "RestartContainer") in self.resize_policy
+
+
+class Running(Model, frozen=True):
+    started_at: Time | None = None
+
+
+class ContainerState(Model, frozen=True):
+    running: Running | None = None
+
+
+class ContainerStatus(Model, frozen=True):
+    name: str
+    image: str = ""
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+    allocated_resources: ResourceList = {}
+    resources: Requirements | None = None
+
+
+class ReadinessGate(Model, frozen=True):
+    condition_type: str
+
+
+class OperatingSystem(Model, frozen=True):
+    name: str
+
+
+class AffinityTerm(Model, frozen=True):
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Model | None = None
+
+
+class WeightedAffinityTerm(Model, frozen=True):
+    pod_affinity_term: AffinityTerm
+
+
+class PodAffinity(Model, frozen=True):
+    required: tuple[AffinityTerm, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
+    preferred: tuple[WeightedAffinityTerm, ...] = field(
+        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
+class Affinity(Model, frozen=True):
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
+class PodSpec(Model, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    node_name: str = ""
+    overhead: ResourceList = {}
+    resources: Requirements | None = None
+    priority: int = 0
+    priority_class_name: str = ""
+    active_deadline_seconds: int | None = None
+    affinity: Affinity = Affinity()
+    readiness_gates: tuple[ReadinessGate, ...] = ()
+    os: OperatingSystem | None = None
+
+
+class PodStatus(Model, frozen=True):
+    phase: str = ""
+    qos_class: str = ""
+    pod_ip: str = field(default="", name="podIP")
+    observed_generation: int = 0
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class ResizeState(Enum):
+    DONE = "Done"
+    IN_FLIGHT = "InFlight"
+    DEFERRED = "Deferred"
+    INFEASIBLE = "Infeasible"
+    FAILED = "Failed"  # such as a memory limit under the usage; it blocks every later change too
+
+    @property
+    def refused(self) -> bool:
+        return self in (ResizeState.DEFERRED, ResizeState.INFEASIBLE, ResizeState.FAILED)
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = PodStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def running(self) -> bool:
+        """Bound, started and not being deleted."""
+        started = bool(self.spec.node_name) and self.status.phase == "Running"
+        return started and self.metadata.deletion_timestamp is None
+
+    @property
+    def ready_since(self) -> datetime | None:
+        ready = find_condition(self.status.conditions, "Ready")
+        if ready is None or ready.status != "True":
+            return None
+        return ready.last_transition_time or self.metadata.creation_timestamp
+
+    @property
+    def all_containers(self) -> tuple[Container, ...]:
+        return self.spec.containers + self.spec.init_containers
+
+    def container(self, name: str) -> Container | None:
+        return next((container for container in self.all_containers if container.name == name), None)
+
+    def container_status(self, name: str) -> ContainerStatus | None:
+        statuses = self.status.container_statuses + self.status.init_container_statuses
+        return next((status for status in statuses if status.name == name), None)
+
+    def applied_size(self, name: str) -> Size | None:
+        """The size in force. Only a running container has one: a resize before that can keep it from starting."""
+        status = self.container_status(name)
+        return status.resources.size if status and status.state.running and status.resources is not None else None
+
+    def resize_state(self, container: Container) -> ResizeState:
+        pending = find_condition(self.status.conditions, "PodResizePending")
+        # A verdict on an earlier generation says nothing about the present request.
+        if pending and pending.observed_generation in (0, self.metadata.generation):
+            return ResizeState.INFEASIBLE if pending.reason == "Infeasible" else ResizeState.DEFERRED
+        progress = find_condition(self.status.conditions, "PodResizeInProgress")
+        if progress and progress.reason == "Error" and progress.observed_generation in (0, self.metadata.generation):
+            return ResizeState.FAILED
+        if pending or progress or self.applied_size(container.name) != container.resources.size:
+            return ResizeState.IN_FLIGHT
+        return ResizeState.DONE
+
+    def resized(self, name: str, size: Size) -> "Pod":
+        """This pod as the API server would store it after a resize of one container."""
+
+        def resize(container: Container) -> Container:
+            if container.name != name:
+                return container
+            old = container.resources
+            changes = old.changes_to(size)
+            new = Requirements(old.requests | changes.requests, old.limits | changes.limits)
+            return replace(container, resources=new)
+
+        spec = replace(
+            self.spec,
+            containers=tuple(map(resize, self.spec.containers)),
+            init_containers=tuple(map(resize, self.spec.init_containers)),
+        )
+        return replace(self, spec=spec)

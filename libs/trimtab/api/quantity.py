@@ -1,0 +1,44 @@
+"""Kubernetes quantities. They are compared by value, because the API server respells them."""
+
+import math
+import re
+from fractions import Fraction
+from functools import lru_cache
+
+Quantity = int | str
+
+_DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+# The digit counts keep a text such as 1e999999999 from costing time or memory.
+_QUANTITY = re.compile(
+    r"(?P<number>[+-]?(?:\d{1,40}(?:\.\d{0,40})?|\.\d{1,40}))"
+    r"(?:[eE](?P<exponent>[+-]?\d{1,2})|(?P<suffix>[KMGTPE]i|[numkMGTPE]?))",
+    re.ASCII,
+)
+
+
+@lru_cache(maxsize=16384)
+def parse(quantity: Quantity) -> Fraction:
+    """Return the exact value, or raise ValueError."""
+    if (match := _QUANTITY.fullmatch(str(quantity))) is None:
+        raise ValueError(f"{str(quantity)[:60]!r} is not a quantity")
+    number, suffix = Fraction(match["number"]), match["suffix"]
+    if suffix in _BINARY:
+        return number * (1 << _BINARY[suffix])
+    return number * Fraction(10) ** (int(match["exponent"]) if suffix is None else _DECIMAL[suffix])
+
+
+@lru_cache(maxsize=16384)
+def units(resource: str, quantity: Quantity) -> int:
+    """Millicores for CPU and whole units (bytes) for the rest, rounded up as Kubernetes does."""
+    return math.ceil(parse(quantity) * (1000 if resource == "cpu" else 1))
+
+
+def spell(resource: str, amount: int) -> str:
+    """The inverse of `units`, in the spelling that people expect."""
+    if resource == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    for suffix, shift in reversed(_BINARY.items()):
+        if amount and amount % (1 << shift) == 0:
+            return f"{amount >> shift}{suffix}"
+    return str(amount)

@@ -1,0 +1,59 @@
+"""A container's resources as integers: millicores and bytes."""
+
+from typing import Literal
+
+from trimtab.api.meta import Model
+from trimtab.api.quantity import Quantity, spell, units
+
+Resource = Literal["cpu", "memory"]
+RESOURCES: tuple[Resource, ...] = ("cpu", "memory")
+ResourceList = dict[str, Quantity]
+UNBOUNDED = 2**62
+
+
+def amount_of(resources: ResourceList, resource: str, default: int = 0) -> int:
+    return units(resource, resources[resource]) if resource in resources else default
+
+
+class Amount(Model, frozen=True):
+    """One resource of one container, in millicores or bytes. Zero means that it is not set."""
+
+    request: int = 0
+    limit: int = 0
+
+
+class Size(Model, frozen=True):
+    """The CPU and memory of one container."""
+
+    cpu: Amount = Amount()
+    memory: Amount = Amount()
+
+    def __getitem__(self, resource: Resource) -> Amount:
+        return self.cpu if resource == "cpu" else self.memory
+
+    def requests(self) -> ResourceList:
+        return {name: spell(name, self[name].request) for name in RESOURCES if self[name].request}
+
+
+class Requirements(Model, frozen=True):
+    requests: ResourceList = {}
+    limits: ResourceList = {}
+
+    def amount(self, resource: str) -> Amount:
+        return Amount(amount_of(self.requests, resource), amount_of(self.limits, resource))
+
+    @property
+    def size(self) -> Size:
+        return Size(self.amount("cpu"), self.amount("memory"))
+
+    def changes_to(self, size: Size) -> "Requirements":
+        """Only the entries that differ by value."""
+        requests: ResourceList = {}
+        limits: ResourceList = {}
+        for name in RESOURCES:
+            old, new = self.amount(name), size[name]
+            if new.request != old.request:
+                requests[name] = spell(name, new.request)
+            if new.limit != old.limit:
+                limits[name] = spell(name, new.limit)
+        return Requirements(requests, limits)

@@ -1,0 +1,102 @@
+"""ServiceLevelAgreement and PodScale. The API is KOSMOS's; every addition is optional.
+
+The schema checks shapes only. Values are checked by the recommender, which can explain them in a condition.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from trimtab.api.meta import Condition, Model, Object
+from trimtab.api.quantity import Quantity
+from trimtab.api.selector import LabelSelector
+from trimtab.api.size import ResourceList
+
+SUBJECT_TO_LABEL = "app.kubernetes.io/subject-to"
+NODE_LABEL = "system.autoscaler/node"
+
+
+def _doc(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class MetricRequirement(Model, frozen=True):
+    """The target, and where its samples come from."""
+
+    response_time: Annotated[Quantity, _doc("Target mean response time in seconds: 200m is 200 ms.")] | None = None
+    source: Annotated[str, _doc("sidecar, customMetrics, istio, or a source that the administrator defined.")] = ""
+    port: Annotated[int, _doc("The port on which the sidecar serves /metrics/. 8000 if absent.")] | None = None
+
+
+class ServiceTarget(Model, frozen=True):
+    """What to manage: the selector matches Services of this namespace, and one container of their pods is resized."""
+
+    selector: LabelSelector
+    container: str
+
+
+class SlaSpec(Model, frozen=True):
+    """A latency target for the pods behind some Services."""
+
+    metric: MetricRequirement
+    service: ServiceTarget
+    recommender_logic: Annotated[str, _doc("queueModel (the default), fixedGainControl or adaptiveGainControl.")] = ""
+    mode: Annotated[Literal["Auto", "Preview"], _doc("Preview reports sizes and changes no pod.")] = "Auto"
+    controlled_values: Annotated[
+        Literal["RequestsAndLimits", "RequestsOnly"],
+        _doc("RequestsOnly leaves a Burstable pod's limits alone. Otherwise the CPU limit keeps its ratio."),
+    ] = "RequestsAndLimits"
+    default_resources: Annotated[ResourceList, _doc("The first request of a container that has none.")] = {}
+    min_resources: Annotated[ResourceList, _doc("The least cpu and memory of the container.")] = {}
+    max_resources: Annotated[ResourceList, _doc("The most cpu and memory, as request and as limit.")] = {}
+    min_replicas: Annotated[int, _doc("Reported as unsupported: replica counts are not changed.")] | None = None
+    max_replicas: Annotated[int, _doc("Reported as unsupported: replica counts are not changed.")] | None = None
+
+
+class SlaStatus(Model, frozen=True):
+    """A report for people and tools. Control never reads it, and its figures are refreshed slowly."""
+
+    observed_generation: int = 0
+    target: Annotated[str, _doc("The target, as a duration.")] = ""
+    observed: Annotated[str, _doc("Mean response time over all pods, as a duration.")] = ""
+    pods: Annotated[int, _doc("Pods under management.")] | None = None
+    cpu: Annotated[str, _doc("CPU requests in force, summed over those pods.")] = ""
+    recommended_cpu: Annotated[str, _doc("CPU that they are granted or, in Preview, would be.")] = ""
+    shortfall: Annotated[str, _doc("CPU that they want and their nodes have no room for.")] = ""
+    binding: Annotated[str, _doc("The rule that decides the size of the worst-off pod.")] = ""
+    conditions: Annotated[
+        tuple[Condition, ...],
+        Meta(extra_json_schema={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}),
+    ] = ()
+
+
+class ServiceLevelAgreement(Object, frozen=True):
+    """Resizes one container of each pod behind some Services, in place, to meet a latency target."""
+
+    spec: SlaSpec
+    status: SlaStatus = SlaStatus()
+
+
+class PodScaleSpec(Model, frozen=True):
+    """Which container this is, and the size that the control law asked for."""
+
+    namespace: str
+    service_level_agreement: str
+    service: str
+    pod: str
+    container: str
+    desired: Annotated[ResourceList, _doc("The control law's output.")] = {}
+
+
+class PodScaleStatus(Model, frozen=True):
+    """What became of the desired size."""
+
+    capped: Annotated[ResourceList, _doc("desired, within the SLA's bounds, LimitRanges and quotas.")] = {}
+    actual: Annotated[ResourceList, _doc("capped, after node contention. In Preview, the size in force.")] = {}
+
+
+class PodScale(Object, frozen=True):
+    """A report on one managed pod. Control never reads it."""
+
+    spec: PodScaleSpec
+    status: PodScaleStatus = field(default_factory=PodScaleStatus)

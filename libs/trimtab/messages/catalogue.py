@@ -1,0 +1,11 @@
+"""Every subject and stream, for those who create or document them."""
+
+from typing import Any
+
+from trimtab.messages.leases import LEASES
+from trimtab.messages.nodescales import GRANTED, PROPOSED
+from trimtab.messages.reconcile import RECONCILE, SYNCED
+from trimtab.messages.subject import Subject
+
+SUBJECTS: tuple[Subject[Any], ...] = (PROPOSED, GRANTED, *RECONCILE.values(), SYNCED, LEASES)
+STREAMS = tuple(dict.fromkeys(subject.stream for subject in SUBJECTS))

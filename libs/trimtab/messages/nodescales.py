@@ -1,0 +1,124 @@
+"""One node's managed pods, on their way from recommender to contention to resizer."""
+
+import math
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta
+
+from trimtab.api.meta import Key, Model, Time
+from trimtab.api.pod import Pod
+from trimtab.api.size import Amount, Size
+from trimtab.messages.samples import Figure, Sample, Usage
+from trimtab.messages.subject import Stream, Subject
+
+VOID_AFTER_PERIODS = 3
+
+Units = Annotated[int, Meta(ge=0, le=2**62)]
+
+
+class Binding(StrEnum):
+    """The rule that decided a pod's size. They are listed from the most to the least in need of attention."""
+
+    NODE_FULL = "NodeFull"
+    QUOTA = "Quota"
+    LIMIT_RANGE = "LimitRange"
+    CONTAINER_LIMIT = "ContainerLimit"
+    MAX_RESOURCES = "MaxResources"
+    NOT_CPU_BOUND = "NotCPUBound"
+    ERRORS = "Errors"
+    NO_SAMPLES = "NoSamples"
+    RESIZING = "Resizing"
+    THROTTLED = "Throttled"
+    STARTING = "Starting"
+    TARGET = "Target"
+    IDLE = "Idle"
+    MIN_RESOURCES = "MinResources"
+
+
+class Entry(Model, frozen=True):
+    """One container's step. CPU is in millicores and memory in bytes."""
+
+    namespace: str
+    pod: str
+    uid: str
+    container: str
+    sla: str
+    applied: Annotated[Size, Meta(description="The size in force when this was computed.")]
+    requested: Annotated[Size, Meta(description="The size in the pod's spec at that time.")]
+    desired: Annotated[Units, Meta(description="The control law's CPU request.")]
+    capped: Annotated[Size, Meta(description="The desired size within bounds, LimitRanges and quotas.")]
+    floor: Annotated[Units, Meta(description="The CPU request below which contention may not go.")]
+    binding: Annotated[str, Meta(description="The rule that decided the size, such as Target or NodeFull.")]
+    cause: Annotated[str, Meta(description="What lies behind NoSamples or LimitRange.")] = ""
+    held: Annotated[bool, Meta(description="Too little is known to let contention take CPU away.")] = False
+    preview: Annotated[bool, Meta(description="For reports only; the resizer skips it.")] = False
+    urgency: Annotated[Figure, Meta(description="Response time over target. Above 1 the target is missed.")] = 0.0
+    limit_ratio: Annotated[Figure, Meta(description="CPU limit over request; 0 leaves the limit alone.")] = 0.0
+    memory_note: Annotated[str, Meta(description="Why memory stays outside the SLA's bounds.")] = ""
+    sample: Sample | None = None
+    usage: Usage | None = None
+    granted: Annotated[Size, Meta(description="The capped size after contention.")] | None = None
+    shortfall: Annotated[Units, Meta(description="CPU that is wanted and that the node has no room for.")] = 0
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.pod)
+
+    def describes(self, pod: Pod) -> bool:
+        """False once the pod is another pod or has another size, so that a stored entry is never replayed."""
+        container = pod.container(self.container)
+        return (
+            container is not None
+            and pod.running
+            and pod.metadata.uid == self.uid
+            and container.resources.size == self.requested
+            and pod.applied_size(self.container) == self.applied
+        )
+
+    def cpu_at(self, request: int) -> Amount:
+        """The capped CPU, scaled down to this request."""
+        if request == self.applied.cpu.request != self.capped.cpu.request:
+            return self.applied.cpu
+        if request == self.capped.cpu.request or not self.limit_ratio:
+            return Amount(request, self.capped.cpu.limit)
+        return Amount(request, min(math.ceil(request * self.limit_ratio), self.capped.cpu.limit))
+
+
+class Pool(Model, frozen=True):
+    """The CPU that contention could share out, in millicores."""
+
+    cpu: Units
+    wanted: Units
+    problem: Annotated[str, Meta(description="Set if the node is overcommitted or cannot meet its minimums.")] = ""
+
+
+class NodeScales(Model, frozen=True):
+    """The whole state of one node. It replaces the node's previous message."""
+
+    node: str
+    computed_at: Time
+    period: Annotated[float, Meta(gt=0, le=3600, description="Seconds. The message is void after three.")]
+    entries: tuple[Entry, ...] = ()
+    pool: Pool | None = None
+
+    def is_void(self, now: datetime) -> bool:
+        return abs((now - self.computed_at).total_seconds()) > VOID_AFTER_PERIODS * self.period
+
+
+# The age limit only clears away nodes that are gone.
+PROPOSED = Subject(
+    "nodescales.proposed",
+    ("node",),
+    NodeScales,
+    Stream("trimtab-proposed", ("nodescales.proposed",), max_age=600),
+    "The sizes that the recommender wants for one node's pods.",
+)
+GRANTED = Subject(
+    "nodescales.granted",
+    ("node",),
+    NodeScales,
+    Stream("trimtab-granted", ("nodescales.granted",), max_age=600),
+    "Those sizes, fitted into the room that the node has.",
+)

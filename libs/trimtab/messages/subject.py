@@ -1,0 +1,68 @@
+"""A subject binds a name on the bus to one message type; a stream keeps the last message of each name."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import msgspec
+
+ROOT = "trimtab.v1"
+MESSAGE_LIMIT = 512 * 1024  # half of the server's limit, which also counts headers
+
+M = TypeVar("M")
+
+
+def escape(name: str) -> str:
+    """One subject token for any name, so that no name can act as a separator or a wildcard."""
+    escaped = re.sub(rb"[^A-Za-z0-9.-]", lambda match: b"=%02X" % match[0][0], name.encode())
+    return escaped.decode().replace(".", "/") or "_"
+
+
+def unescape(token: str) -> str:
+    text = b"" if token == "_" else token.replace("/", ".").encode()
+    return re.sub(rb"=([0-9A-F]{2})", lambda match: bytes([int(match[1], 16)]), text).decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    prefixes: tuple[str, ...]
+    max_age: float = 0  # seconds; 0 keeps a value until it is replaced
+    internal_format: int = 0  # an internal stream of a lower format is rebuilt on upgrade
+
+    @property
+    def patterns(self) -> list[str]:
+        return [f"{ROOT}.{prefix}.>" for prefix in self.prefixes]
+
+
+@dataclass(frozen=True, eq=False)
+class Subject(Generic[M]):
+    prefix: str
+    parameters: tuple[str, ...]
+    type: type[M]
+    stream: Stream
+    summary: str
+
+    @property
+    def pattern(self) -> str:
+        return f"{ROOT}.{self.prefix}.>"
+
+    def name(self, *values: str) -> str:
+        return ".".join((ROOT, self.prefix, *map(escape, values)))
+
+    def values(self, name: str) -> tuple[str, ...] | None:
+        """The inverse of `name`; None if the name is not one of this subject's."""
+        start = f"{ROOT}.{self.prefix}."
+        tokens = name.removeprefix(start).split(".")
+        if not name.startswith(start) or len(tokens) != len(self.parameters):
+            return None
+        return tuple(map(unescape, tokens))
+
+    def decode(self, payload: bytes) -> M:
+        """Unknown fields are ignored, so that old and new replicas can run together."""
+        return self._decoder.decode(payload)
+
+    @cached_property
+    def _decoder(self) -> msgspec.json.Decoder[M]:
+        return msgspec.json.Decoder(self.type)
