@@ -1,0 +1,184 @@
+"""One connection to NATS, which outlives any outage and speaks in typed messages."""
+
+import asyncio
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+import nats.errors
+import nats.js.errors
+from nats.aio.client import Client
+from nats.js.api import Header
+from opentelemetry import propagate
+
+from trimtab.errors import InputError, UnavailableError
+from trimtab.messages.subject import MESSAGE_LIMIT, M, Subject
+
+_WRONG_LAST_SEQUENCE = 10071
+_NO_MESSAGE = 10037
+_NO_STREAM = 10059
+
+
+class SupersededError(Exception):
+    """Someone else wrote the subject since we read it."""
+
+
+class TooLargeError(ValueError):
+    """A message is over the limit. It was not sent, since the server would close the connection."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BusSettings:
+    nats_url: str = "nats://127.0.0.1:4222"
+    """NATS servers, separated by commas."""
+    nats_user: str | None = None
+    """User name on the bus."""
+    nats_password_file: Path | None = None
+    """File that holds the user's password."""
+    nats_credentials_file: Path | None = None
+    """A NATS .creds file, in place of user and password."""
+    nats_ca_file: Path | None = None
+    """Certificates to trust. Turns on TLS."""
+    nats_cert_file: Path | None = None
+    """Client certificate for mutual TLS."""
+    nats_key_file: Path | None = None
+    """Its private key."""
+
+    @property
+    def servers(self) -> list[str]:
+        return [url.strip() if "://" in url else f"nats://{url.strip()}" for url in self.nats_url.split(",")]
+
+    def address(self) -> str:
+        """The servers without any password, for messages."""
+        try:
+            parts = [urlsplit(server) for server in self.servers]
+            if all(part.hostname and part.scheme in ("nats", "tls") for part in parts):
+                return ",".join(f"{part.hostname}:{part.port or 4222}" for part in parts)
+        except ValueError:
+            pass
+        raise InputError("--nats-url", "not a NATS address", "write it as nats://HOST:PORT")
+
+    def tls(self) -> ssl.SSLContext | None:
+        if not (self.nats_ca_file or self.nats_cert_file):
+            return None
+        context = ssl.create_default_context(cafile=self.nats_ca_file)
+        if self.nats_cert_file:
+            context.load_cert_chain(self.nats_cert_file, self.nats_key_file)
+        return context
+
+
+class Bus:
+    def __init__(self, settings: BusSettings, client_name: str) -> None:
+        self.address = settings.address()
+        self._settings = settings
+        self._client_name = client_name
+        self._client = Client()
+        self._last_error = "not connected yet"
+        self._denied = ""
+        self.closed = asyncio.Event()
+        self.jetstream = self._client.jetstream(timeout=3)
+
+    @property
+    def problem(self) -> str:
+        """Why the bus cannot be used now; empty if it can."""
+        return "" if self._client.is_connected else f"cannot use NATS at {self.address}: {self._last_error}"
+
+    async def connect(self) -> None:
+        """Keep trying until connected. The client then reconnects by itself."""
+        settings = self._settings
+        password_file, credentials = settings.nats_password_file, settings.nats_credentials_file
+        try:
+            tls = settings.tls()
+            for file in filter(None, (password_file, credentials)):
+                file.read_bytes()
+        except OSError as error:
+            raise InputError("NATS credentials", str(error), "check the --nats-*-file settings") from error
+        await self._client.connect(
+            settings.servers,
+            name=self._client_name,
+            user=settings.nats_user,
+            # Read at each reconnect, so that a rotated Secret needs no restart.
+            password=(lambda: password_file.read_text().strip()) if password_file else None,
+            user_credentials=str(credentials) if credentials else None,
+            tls=tls,
+            # Replies go to a subject that only this client's user may read.
+            inbox_prefix=inbox_prefix(self._client_name),
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=0.5,  # type: ignore[arg-type]
+            ping_interval=5,
+            error_cb=self._on_error,
+            closed_cb=self._on_closed,
+        )
+
+    async def close(self) -> None:
+        with suppress(nats.errors.Error, OSError):
+            await self._client.close()
+
+    async def publish(self, subject: Subject[M], values: tuple[str, ...], message: M, after: int | None = None) -> int:
+        """Store a message and return its sequence. With `after`, only if that is still the subject's last."""
+        payload = msgspec.json.encode(message)
+        if len(payload) > MESSAGE_LIMIT:
+            raise TooLargeError(f"{len(payload)} bytes is over the bus's limit of {MESSAGE_LIMIT}")
+        headers: dict[str, str] = {}
+        propagate.inject(headers)
+        if after is not None:
+            headers[Header.EXPECTED_LAST_SUBJECT_SEQUENCE] = str(after)
+        with self.errors_explained():
+            ack = await self.jetstream.publish(subject.name(*values), payload, headers=headers or None)
+        return ack.seq
+
+    async def last(self, subject: Subject[M], values: tuple[str, ...]) -> tuple[M | None, int]:
+        """The stored message and its sequence, from the stream's leader. A malformed one reads as None."""
+        with self.errors_explained():
+            try:
+                stored = await self.jetstream.get_last_msg(subject.stream.name, subject.name(*values))
+            except nats.js.errors.NotFoundError as error:
+                if error.err_code != _NO_MESSAGE:
+                    raise
+                return None, 0
+        try:
+            return subject.decode(stored.data or b""), stored.seq or 0
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return None, stored.seq or 0
+
+    @contextmanager
+    def errors_explained(self) -> Iterator[None]:
+        """Turn the client's many exceptions into our two."""
+        if self.problem:
+            # Sent now, a message would wait in the client's buffer and arrive when it is no longer true.
+            raise UnavailableError(self.problem)
+        try:
+            yield
+        except (nats.errors.Error, OSError) as error:
+            code = getattr(error, "err_code", None)
+            if code == _WRONG_LAST_SEQUENCE:
+                raise SupersededError from error
+            if code == _NO_STREAM or isinstance(error, nats.js.errors.NoStreamResponseError):
+                cause = "its streams are not there yet; the watcher creates them"
+            elif isinstance(error, TimeoutError):
+                cause, self._denied = self._denied or "no answer", ""
+            elif isinstance(error, nats.js.errors.ServiceUnavailableError):
+                cause = "JetStream is off or has no leader"
+            else:
+                cause = str(error)
+            raise UnavailableError(self.problem or f"cannot use NATS at {self.address}: {cause}") from error
+
+    async def _on_error(self, error: Exception) -> None:
+        text = str(error).removeprefix("nats: ").strip("'") or "no answer"
+        if "permissions violation" in text.lower():
+            self._denied = text  # the request itself only times out
+        elif "authorization violation" in text.lower():
+            self._last_error = "it refuses our credentials"
+        else:
+            self._last_error = "connection refused" if isinstance(error, ConnectionRefusedError) else text
+
+    async def _on_closed(self) -> None:
+        self.closed.set()
+
+
+def inbox_prefix(client_name: str) -> str:
+    return f"_INBOX.{client_name}"

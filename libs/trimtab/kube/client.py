@@ -1,0 +1,217 @@
+"""A thin typed client for the API server.
+
+kubernetes-asyncio supplies credentials and the connection pool. Its generated models are a hundred times
+slower to decode than our trimmed types, so requests and replies bypass them.
+"""
+
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import msgspec
+from msgspec import Raw
+
+from trimtab.api.kinds import Kind, T
+from trimtab.api.meta import Key, Model
+from trimtab.errors import InputError, UnavailableError
+
+_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
+_PAGE = 500
+
+Query = Mapping[str, str | int]
+
+
+class ApiError(UnavailableError):
+    """The API server answered, and refused."""
+
+    def __init__(self, code: int, message: str, retry_after: float = 0) -> None:
+        super().__init__(f"the API server answered {code}: {message}")
+        self.code, self.message, self.retry_after = code, message, retry_after
+
+
+class Status(Model, frozen=True):
+    code: int = 0
+    message: str = ""
+
+
+class _ListMeta(Model, frozen=True):
+    resource_version: str = ""
+    continue_: str = ""
+
+
+class _Page(Model, frozen=True):
+    metadata: _ListMeta
+    items: list[Raw] | None = None
+
+
+class WatchEvent(Model, frozen=True):
+    type: str
+    object: Raw
+
+
+@dataclass(frozen=True, kw_only=True)
+class KubeSettings:
+    kubeconfig: str | None = None
+    """Path of a kubeconfig. Otherwise KUBECONFIG, the pod's ServiceAccount or ~/.kube/config."""
+
+
+class Kube:
+    def __init__(self, settings: KubeSettings, field_manager: str) -> None:
+        self._settings = settings
+        self._field_manager = field_manager
+
+    async def __aenter__(self) -> "Kube":
+        # Importing the library costs 40 MB, which a service that never calls the API server is spared.
+        from kubernetes_asyncio.client.rest import RESTClientObject
+
+        from trimtab.kube.credentials import load_configuration
+
+        self._configuration = await load_configuration(self._settings.kubeconfig)
+        try:
+            # No limit, so that long watches cannot starve other calls. Write budgets bound the rest.
+            self._session: aiohttp.ClientSession = RESTClientObject(self._configuration, maxsize=0).pool_manager
+        except (ssl.SSLError, OSError) as error:
+            raise InputError("kubeconfig", f"its certificates cannot be loaded ({error})") from error
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Query | None = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        async with self._open(method, path, query or {}, _TIMEOUT, body, content_type) as response:
+            return await response.read()
+
+    async def get(self, kind: Kind[T], key: Key) -> T | None:
+        with ignoring(404):
+            return msgspec.json.decode(await self.request("GET", kind.path(*key)), type=kind.type)
+        return None
+
+    async def list(self, kind: Kind[T], namespace: str = "") -> list[T]:
+        decoder = msgspec.json.Decoder(kind.type)
+        return [decoder.decode(item) async for items, _ in self.pages(kind, namespace) for item in items]
+
+    async def pages(self, kind: Kind[T], namespace: str = "") -> AsyncIterator[tuple[tuple[Raw, ...], str]]:
+        """One consistent list, a page at a time, each with the version to watch from."""
+        query: dict[str, str | int] = {"limit": _PAGE}
+        while True:
+            page = msgspec.json.decode(await self.request("GET", kind.path(namespace), query=query), type=_Page)
+            yield tuple(page.items or ()), page.metadata.resource_version
+            if not page.metadata.continue_:
+                return
+            query["continue"] = page.metadata.continue_
+
+    async def watch(
+        self, kind: Kind[T], namespace: str, version: str, seconds: int
+    ) -> AsyncGenerator[WatchEvent, None]:
+        """Changes after `version`. A clean end is the server's word that there were no more."""
+        query: Query = {
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": seconds,
+        }
+        timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds + 5)
+        async with self._open("GET", kind.path(namespace), query, timeout) as response:
+            rest = b""
+            async for chunk in response.content.iter_any():  # readline() fails on large objects
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in lines:
+                    event = msgspec.json.decode(line, type=WatchEvent)
+                    if event.type == "ERROR":
+                        status = msgspec.json.decode(event.object, type=Status)
+                        raise ApiError(status.code, status.message)
+                    yield event
+
+    async def create(self, kind: Kind[T], namespace: str, body: Mapping[str, Any]) -> T:
+        manifest = {"apiVersion": kind.api_version, "kind": kind.name, **body}
+        query = {"fieldManager": self._field_manager}
+        reply = await self.request("POST", kind.path(namespace), manifest, query=query)
+        return msgspec.json.decode(reply, type=kind.type)
+
+    async def patch(self, kind: Kind[T], key: Key, body: object, subresource: str = "") -> T:
+        """A strategic merge patch for a built-in kind, so that lists merge by name; a plain one otherwise."""
+        style = "merge-patch" if "." in kind.group else "strategic-merge-patch"
+        return await self._patch(kind, kind.path(*key, subresource), body, f"{style}+json", {})
+
+    async def apply(self, kind: Kind[T], key: Key, body: Mapping[str, Any], subresource: str = "") -> T:
+        """Server-side apply. Fields that we sent before and leave out now are removed."""
+        metadata = {"name": key.name, **body.get("metadata", {})}
+        manifest = {"apiVersion": kind.api_version, "kind": kind.name, **body, "metadata": metadata}
+        return await self._patch(kind, kind.path(*key, subresource), manifest, "apply-patch+yaml", {"force": "true"})
+
+    async def delete(self, kind: Kind[T], seen: T, *, grace_seconds: int | None = None) -> None:
+        """Delete the object only if it is still as we saw it."""
+        preconditions = {"uid": seen.metadata.uid, "resourceVersion": seen.metadata.resource_version}
+        options = {"preconditions": preconditions, "gracePeriodSeconds": grace_seconds}
+        with ignoring(404):
+            await self.request("DELETE", kind.path(*seen.key), options)
+
+    async def _patch(self, kind: Kind[T], path: str, body: object, style: str, query: Query) -> T:
+        query = {"fieldManager": self._field_manager, **query}
+        reply = await self.request("PATCH", path, body, query=query, content_type=f"application/{style}")
+        return msgspec.json.decode(reply, type=kind.type)
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        query: Query,
+        timeout: aiohttp.ClientTimeout,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        configuration = self._configuration
+        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": self._field_manager}
+        if token := await configuration.get_api_key_with_prefix("BearerToken"):
+            headers["Authorization"] = token
+        try:
+            async with self._session.request(
+                method,
+                str(configuration.host).rstrip("/") + path,
+                params=query,
+                headers=headers,
+                data=None if body is None else msgspec.json.encode(body),
+                timeout=timeout,
+                proxy=configuration.proxy,
+                server_hostname=configuration.tls_server_name,
+            ) as response:
+                if response.status >= 400:
+                    raise await _refusal(response)
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            refused = isinstance(getattr(error, "os_error", None), ConnectionRefusedError)
+            cause = "connection refused" if refused else str(error) or "no answer"
+            raise UnavailableError(f"cannot reach the API server at {configuration.host}: {cause}") from error
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+    message = response.reason or ""
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        message = msgspec.json.decode(await response.read(), type=Status).message or message
+    wait = response.headers.get("Retry-After", "")
+    return ApiError(response.status, message, float(wait) if wait.isdecimal() else 0)
+
+
+class ignoring:  # noqa: N801 - it reads like contextlib.suppress
+    """Suppress the API server's refusals that carry one of these codes."""
+
+    def __init__(self, *codes: int) -> None:
+        self._codes = codes
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> bool:
+        return isinstance(error, ApiError) and error.code in self._codes

@@ -1,0 +1,37 @@
+"""Where the API server is and how to prove who we are: a kubeconfig, or the pod's ServiceAccount."""
+
+import os
+from pathlib import Path
+
+import yaml
+from kubernetes_asyncio import config
+from kubernetes_asyncio.client import Configuration
+
+from trimtab.errors import InputError
+
+
+async def load_configuration(kubeconfig: str | None) -> Configuration:
+    configuration = Configuration()
+    source = kubeconfig or os.environ.get("KUBECONFIG")
+    if not source and "KUBERNETES_SERVICE_HOST" in os.environ:
+        try:
+            config.load_incluster_config(client_configuration=configuration)
+        except config.ConfigException as error:
+            raise InputError("ServiceAccount", str(error), "mount its token into the pod") from error
+        return configuration
+
+    source = source or str(Path.home() / ".kube" / "config")
+    try:
+        loader = await config.load_kube_config(source, client_configuration=configuration, persist_config=False)
+    except (config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError, AttributeError) as error:
+        cause = f"not a usable kubeconfig ({' '.join(str(error).split())})"
+        raise InputError(source, cause, "name one with KUBECONFIG or --kubeconfig") from error
+
+    async def refresh(configuration: Configuration) -> None:
+        # The library asks an exec plugin once. The loader asks again only when the token has expired.
+        if await loader.load_from_exec_plugin():
+            configuration.api_key["BearerToken"] = loader.token
+
+    if hasattr(loader, "exec_plugin_expiry"):
+        configuration.refresh_api_key_hook = refresh
+    return configuration

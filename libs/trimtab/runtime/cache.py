@@ -1,0 +1,64 @@
+"""The cluster as the watcher has published it, for the kinds that a service declares."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from trimtab.api.kinds import Kind, T
+from trimtab.api.meta import Key
+from trimtab.bus.follower import Delivery
+from trimtab.messages.reconcile import CLUSTER, RECONCILE, STALE_AFTER, SYNCED, Availability
+from trimtab.runtime import clock
+from trimtab.runtime.store import Store
+
+
+class Cache:
+    stream = CLUSTER
+
+    def __init__(self, kinds: Iterable[Kind[Any]]) -> None:
+        self._stores: dict[Kind[Any], Store[Any]] = {kind: Store() for kind in kinds}
+        self._kinds = {kind.token: kind for kind in self._stores}
+        self.caught_up = False
+
+    def __getitem__(self, kind: Kind[T]) -> Store[T]:
+        return self._stores[kind]
+
+    def reset(self) -> None:
+        for store in self._stores.values():
+            store.clear()
+
+    def accept(self, delivery: Delivery) -> None:
+        if (kind := self._kinds.get(delivery.subject.split(".", 4)[3])) is None:
+            return
+        store, subject = self._stores[kind], RECONCILE[kind]
+        if SYNCED.values(delivery.subject):
+            store.synced = SYNCED.decode(delivery.payload)
+            return
+        if (values := subject.values(delivery.subject)) is None:
+            raise ValueError("the subject names no object")
+        key = Key(*values)
+        event = subject.decode(delivery.payload)
+        if (event.object.key != key) if event.object else not (event.stub or event.deleted_at):
+            raise ValueError("the message does not describe the object that its subject names")
+        store.put(key, event.object, event.stub)
+
+    def installed(self, kind: Kind[Any]) -> bool:
+        synced = self[kind].synced
+        return synced is not None and synced.availability is Availability.CURRENT
+
+    def age(self) -> float | None:
+        """Seconds since the least current kind was known to be complete."""
+        times = [store.synced.time for store in self._stores.values() if store.synced]
+        return (clock.now() - min(times)).total_seconds() if times else None
+
+    def doubt(self, kinds: Iterable[Kind[Any]]) -> str:
+        """Why these kinds cannot be acted on now; empty if they can."""
+        now = clock.now()
+        for kind in kinds:
+            synced = self[kind].synced
+            if not self.caught_up or synced is None:
+                return f"waiting for the watcher to publish {kind.plural}"
+            if synced.availability is Availability.UNUSABLE:
+                return synced.problem
+            if abs((now - synced.time).total_seconds()) > STALE_AFTER:
+                return f"the watcher has not confirmed {kind.plural} for over {STALE_AFTER:.0f} s"
+        return ""

@@ -1,0 +1,43 @@
+"""What a service reads and writes. Its cache, RBAC rules and bus permissions all derive from this."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from trimtab.api.kinds import Kind
+from trimtab.messages.subject import Subject
+
+
+@dataclass(frozen=True)
+class Permission:
+    kind: Kind[Any]
+    verbs: tuple[str, ...]
+    subresource: str = ""
+    names: tuple[str, ...] = ()
+    everywhere: bool = False  # also when trimtab is limited to some namespaces
+
+    @property
+    def cluster_wide(self) -> bool:
+        return self.everywhere or not self.kind.namespaced
+
+    @property
+    def resource(self) -> str:
+        return f"{self.kind.plural}/{self.subresource}" if self.subresource else self.kind.plural
+
+    def rule(self) -> dict[str, list[str]]:
+        rule = {"apiGroups": [self.kind.group], "resources": [self.resource], "verbs": list(self.verbs)}
+        return rule | ({"resourceNames": list(self.names)} if self.names else {})
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    caches: tuple[Kind[Any], ...] = ()
+    follows: tuple[Subject[Any], ...] = ()
+    publishes: tuple[Subject[Any], ...] = ()
+    permissions: tuple[Permission, ...] = ()
+    owns_streams: bool = False
+
+    @property
+    def account(self) -> str:
+        """Its ServiceAccount and its field manager."""
+        return f"trimtab-{self.name}"

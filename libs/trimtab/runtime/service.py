@@ -1,0 +1,148 @@
+"""The frame of a service. Its `main` builds one, adds controllers, and runs it."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+from prometheus_client import Gauge
+
+from trimtab.api.kinds import Kind
+from trimtab.bus.connection import Bus
+from trimtab.errors import UnavailableError
+from trimtab.kube.client import ApiError, Kube
+from trimtab.messages.leases import Member
+from trimtab.messages.nodescales import NodeScales
+from trimtab.messages.subject import Subject
+from trimtab.runtime import access, clock
+from trimtab.runtime.board import Board
+from trimtab.runtime.cache import Cache
+from trimtab.runtime.controller import Controller
+from trimtab.runtime.feed import feed
+from trimtab.runtime.health import health_app, serving
+from trimtab.runtime.jobs import Job, until_first
+from trimtab.runtime.leases import Leases
+from trimtab.runtime.partitions import PARTITIONS, partition_of
+from trimtab.runtime.problems import Problems
+from trimtab.runtime.queue import K
+from trimtab.runtime.role import Role
+from trimtab.runtime.settings import ServiceSettings, host_and_port
+from trimtab.runtime.shutdown import stop_requests
+from trimtab.runtime.telemetry import VERSION, configure_logs, log, tracing
+
+_READY = Gauge("trimtab_ready", "1 while /readyz passes.")
+_CACHE_AGE = Gauge("trimtab_cache_age_seconds", "Time since the watcher last confirmed the least current kind.")
+
+
+class Service:
+    def __init__(self, role: Role, settings: ServiceSettings, partitions: Sequence[str] = PARTITIONS) -> None:
+        configure_logs(role.name, settings.log_level)
+        self.role, self.settings = role, settings
+        self.instance = f"{socket.gethostname()}-{secrets.token_hex(3)}"
+        self.problems = Problems()
+        self.bus = Bus(settings, role.name)
+        self.kube = Kube(settings, role.account)
+        self.cache = Cache(role.caches)
+        self.leases = Leases(self.bus, role.name, self.instance, partitions, self._describe)
+        self._jobs: list[Callable[[], Job]] = [lambda: self.leases.run(self.problems)]
+        self._access_in_doubt = asyncio.Event()
+        self._unchecked = ["checking permissions"] if role.permissions else []
+        if role.caches:
+            self.background(lambda: feed(self.bus, self.cache, self.problems))
+
+    def background(self, job: Callable[[], Job]) -> None:
+        """Run a job for the life of the service, once the bus is connected."""
+        self._jobs.append(job)
+
+    def board(self, subject: Subject[NodeScales]) -> Board:
+        board = Board(subject)
+        self.background(lambda: feed(self.bus, board, self.problems))
+        return board
+
+    def controller(
+        self,
+        name: str,
+        reconcile: Callable[[K], Awaitable[float | None]],
+        *,
+        keys: Callable[[], Iterable[K]],
+        needs: Sequence[Kind[Any]] | None = None,
+        partition: Callable[[K], str] = partition_of,
+    ) -> Controller[K]:
+        """`keys` lists all work, for a resync. It holds while a kind in `needs` (by default, any) is in doubt."""
+        kinds = self.role.caches if needs is None else needs
+        doubt = lambda: self.cache.doubt(kinds)  # noqa: E731
+        controller = Controller(name, reconcile, keys, partition, self.leases, doubt, self.unavailable)
+        self.background(controller.run)
+        return controller
+
+    def unavailable(self, error: UnavailableError) -> None:
+        """Note a failed call. An outage is said once, by whoever keeps watch on that server."""
+        if isinstance(error, ApiError) and error.code not in (401, 403):
+            if self.problems.is_new(str(error)):
+                log.warning(str(error))
+        elif self.role.permissions:
+            self._access_in_doubt.set()
+
+    def unready(self) -> list[str]:
+        found = [self.bus.problem, *self.problems.current(), *self._unchecked, self.cache.doubt(self.role.caches)]
+        return list(dict.fromkeys(filter(None, found)))
+
+    async def run(self) -> None:
+        """Serve until a signal, then stop all work and hand the partitions over."""
+        host, port = host_and_port(self.settings.listen, "--listen")
+        _READY.set_function(lambda: not self.unready())
+        _CACHE_AGE.set_function(lambda: self.cache.age() or 0)
+        async with AsyncExitStack() as stack:
+            stop = stack.enter_context(stop_requests())
+            stack.enter_context(tracing(self.role.account, self.instance, self.settings.otlp_endpoint))
+            jobs = [stop.wait(), self._use_bus(), self._watch_bus()]
+            stack.callback(lambda: [job.close() for job in jobs])
+            if self.role.permissions:
+                await stack.enter_async_context(self.kube)
+                jobs.append(self._watch_access())
+            port = await stack.enter_async_context(serving(health_app(self.unready), host, port))
+            log.info("started", version=VERSION, instance=self.instance, listen=f"{host}:{port}")
+            stack.push_async_callback(self._leave)
+            await until_first(*jobs)
+        log.info("stopped")
+
+    async def _use_bus(self) -> None:
+        await self.bus.connect()
+        await until_first(self.bus.closed.wait(), *(job() for job in self._jobs))
+        raise UnavailableError(f"NATS at {self.bus.address} closed the connection for good")
+
+    async def _watch_bus(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            if self.bus.problem:
+                self.problems.report("bus", self.bus.problem)
+            else:
+                self.problems.clear("bus")
+
+    async def _watch_access(self) -> None:
+        """Check our permissions at the start, and again whenever a call is refused or goes unanswered."""
+        while True:
+            self._access_in_doubt.clear()
+            try:
+                missing = await access.lacking(self.kube, self.role.permissions, self.settings.scopes)
+                problem = f"missing permission to {', '.join(missing)}" if missing else ""
+            except UnavailableError as error:
+                problem = str(error)
+            self._unchecked.clear()
+            if problem:
+                self.problems.report("access", problem)
+            else:
+                self.problems.clear("access")
+                await self._access_in_doubt.wait()
+            await asyncio.sleep(2)
+
+    async def _leave(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(3):
+                await self.leases.release()
+                await self.bus.close()
+
+    def _describe(self) -> Member:
+        return Member(clock.now(), self.settings.lease_seconds, VERSION, self.cache.age(), tuple(self.unready()))

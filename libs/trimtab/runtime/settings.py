@@ -1,0 +1,40 @@
+"""The settings that every service has. Each field is a flag and a TRIMTAB_ environment variable."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+from trimtab.bus.connection import BusSettings
+from trimtab.errors import InputError
+from trimtab.kube.client import KubeSettings
+
+Positive = Annotated[float, Parameter(validator=Number(gt=0, lte=100_000))]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ServiceSettings(BusSettings, KubeSettings):
+    listen: str = "127.0.0.1:0"
+    """HOST:PORT for /healthz, /readyz and /metrics. Port 0 takes a free one, which is logged."""
+    namespaces: str = ""
+    """Manage only these namespaces, separated by commas. Pods and nodes are still read everywhere."""
+    lease_seconds: Annotated[float, Parameter(validator=Number(gte=2, lte=600))] = 15
+    """How long the partitions of a silent replica stay its own."""
+    otlp_endpoint: str | None = None
+    """Base URL of an OTLP/HTTP collector for traces. The standard OTEL_ variables work too."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe level that is logged."""
+
+    @property
+    def scopes(self) -> list[str]:
+        """The managed namespaces; the empty name stands for all of them."""
+        return sorted(set(self.namespaces.replace(",", " ").split())) or [""]
+
+
+def host_and_port(address: str, flag: str) -> tuple[str, int]:
+    host, colon, port = address.rpartition(":")
+    if not (colon and port.isascii() and port.isdecimal() and int(port) < 65536):
+        raise InputError(flag, f"{address!r} is not an address", "write HOST:PORT, such as 127.0.0.1:8080")
+    return host.strip("[]") or "127.0.0.1", int(port)

@@ -1,0 +1,81 @@
+"""The cached objects of one kind."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Generic
+
+from trimtab.api.kinds import T
+from trimtab.api.meta import Key
+from trimtab.messages.reconcile import Stub, Synced
+
+
+class Index(Generic[T]):
+    """Finds objects by values derived from them."""
+
+    def __init__(self, values_of: Callable[[T], Iterable[Hashable]]) -> None:
+        self._values_of = values_of
+        self._objects: dict[Hashable, dict[Key, T]] = {}
+
+    def __getitem__(self, value: Hashable) -> list[T]:
+        return list(self._objects.get(value, {}).values())
+
+    def values(self) -> list[Hashable]:
+        return list(self._objects)
+
+    def update(self, old: T | None, new: T | None) -> None:
+        if old is not None:
+            for value in self._values_of(old):
+                del self._objects[value][old.key]
+                if not self._objects[value]:
+                    del self._objects[value]
+        if new is not None:
+            for value in self._values_of(new):
+                self._objects.setdefault(value, {})[new.key] = new
+
+
+class Store(Generic[T]):
+    def __init__(self) -> None:
+        self._objects: dict[Key, T] = {}
+        self._listeners: list[Callable[[T | None, T | None], None]] = []
+        self.stubs: dict[Key, Stub] = {}
+        self.synced: Synced | None = None
+        self.in_namespace = self.index(lambda item: [item.metadata.namespace])
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(list(self._objects.values()))
+
+    def get(self, key: Key) -> T | None:
+        return self._objects.get(key)
+
+    def keys(self) -> list[Key]:
+        return [*self._objects, *self.stubs]
+
+    def index(self, values_of: Callable[[T], Iterable[Hashable]]) -> Index[T]:
+        """Make all indexes before the cache starts and before `on_change`, so that listeners see them current."""
+        index = Index(values_of)
+        self._listeners.append(index.update)
+        return index
+
+    def on_change(self, listener: Callable[[T], None]) -> None:
+        """Call the listener with the old and with the new version, after the store has changed."""
+
+        def notify(old: T | None, new: T | None) -> None:
+            for version in (old, new):
+                if version is not None:
+                    listener(version)
+
+        self._listeners.append(notify)
+
+    def put(self, key: Key, new: T | None, stub: Stub | None = None) -> None:
+        old = self._objects.pop(key, None)
+        self.stubs.pop(key, None)
+        if new is not None:
+            self._objects[key] = new
+        elif stub is not None:
+            self.stubs[key] = stub
+        for listener in self._listeners:
+            listener(old, new)
+
+    def clear(self) -> None:
+        self.synced = None
+        for key in self.keys():
+            self.put(key, None)
