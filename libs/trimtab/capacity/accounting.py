@@ -1,0 +1,64 @@
+"""How much of a node a pod takes, counted as the scheduler and the kubelet count it."""
+
+from collections.abc import Callable, Iterable
+
+from trimtab.api.core import Node
+from trimtab.api.meta import find_condition
+from trimtab.api.pod import Container, Pod
+from trimtab.api.size import RESOURCES, UNBOUNDED, Resource, amount_of
+
+
+def pod_total(pod: Pod, of: Callable[[Container], int]) -> int:
+    """The larger of what runs together for the pod's life, and the peak while it initialises."""
+    sidecars = peak = 0
+    for container in pod.spec.init_containers:
+        if container.is_sidecar:
+            sidecars += of(container)
+        else:
+            peak = max(peak, sidecars + of(container))
+    return max(sum(map(of, pod.spec.containers)) + sidecars, peak)
+
+
+def held_by(pod: Pod, container: Container, resource: Resource) -> int:
+    """While a resize is under way, a container holds the largest of its old and new requests."""
+    wanted = amount_of(container.resources.requests, resource)
+    status = pod.container_status(container.name)
+    if status is None or status.resources is None:
+        return wanted
+    held = max(amount_of(status.resources.requests, resource), amount_of(status.allocated_resources, resource))
+    pending = find_condition(pod.status.conditions, "PodResizePending")
+    stands = pending and pending.observed_generation in (0, pod.metadata.generation)
+    return held if pending and stands and pending.reason == "Infeasible" else max(wanted, held)
+
+
+def footprint(pod: Pod, resource: Resource, assuming: tuple[str, int] = ("", 0)) -> int:
+    """What the pod takes from its node, optionally assuming that one container held another request."""
+    if pod.finished:
+        return 0
+    overhead = amount_of(pod.spec.overhead, resource)
+    if pod.spec.resources and resource in pod.spec.resources.requests:
+        return amount_of(pod.spec.resources.requests, resource) + overhead
+    name, request = assuming
+    return overhead + pod_total(pod, lambda each: request if each.name == name else held_by(pod, each, resource))
+
+
+def footprint_around(pod: Pod, name: str, resource: Resource) -> tuple[int, int]:
+    """`rest` and `least`, such that with a request of r the pod takes `rest + max(r, least)`.
+
+    `least` is above zero when an init container's peak counts instead of a small request.
+    """
+    rest = footprint(pod, resource, (name, UNBOUNDED)) - UNBOUNDED
+    return rest, footprint(pod, resource, (name, 0)) - rest if pod.spec.init_containers else 0
+
+
+def lifelong(pod: Pod) -> Iterable[Container]:
+    return (*pod.spec.containers, *(container for container in pod.spec.init_containers if container.is_sidecar))
+
+
+def free_room(node: Node, pods: Iterable[Pod]) -> dict[Resource, int]:
+    """Negative if the node is overcommitted."""
+    room = {resource: amount_of(node.status.allocatable, resource) for resource in RESOURCES}
+    for pod in pods:
+        for resource in RESOURCES:
+            room[resource] -= footprint(pod, resource)
+    return room

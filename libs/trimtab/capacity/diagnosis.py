@@ -1,0 +1,150 @@
+"""What the samples say about each pod: what a request costs, how many arrive, and whether CPU is the limit.
+
+Every control law rests on this. `queueModel` sizes from it, and the guards around the KOSMOS laws ask it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.capacity.columns import Flags, Floats, Reading, toward
+from trimtab.capacity.queueing import cost_explaining, cpu_time
+
+_FULL = 0.92  # of the pod's CPU; measurements rarely show all of it
+_ERROR_BURST = 0.05  # of requests
+_HEAVILY_THROTTLED = 0.25  # of CFS periods
+
+
+class Knowledge(NamedTuple):
+    """What is carried from one sample to the next. It starts as NaN."""
+
+    seen_at: Floats
+    in_flight: Floats
+    backlog: Floats
+    saturated_at: Floats
+    measured_cost: Floats  # from CPU usage
+    inferred_cost: Floats  # from latency alone, for when there is no usage
+    wait: Floats  # the part of the response time that CPU does not explain
+
+
+class Diagnosis(NamedTuple):
+    latency: Floats
+    slow: Flags
+    idle: Flags
+    failing: Flags
+    measured: Flags  # CPU usage is known
+    starved: Flags  # usage or throttling shows that it needs more, and its queue is not getting shorter
+    saturated: Flags
+    cpu_bound: Flags  # more CPU would help
+    settled: Flags  # the window holds no trace of an overload or a resize
+    interval: Floats
+    served: Floats
+    arrivals: Floats
+    backlog: Floats
+    cost: Floats
+    service: Floats
+    wait: Floats
+
+
+def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Diagnosis, Knowledge]:
+    interval = now.time - known.seen_at
+    served = np.maximum(now.throughput - np.fmax(now.error_rate, 0), 0)
+    failing = now.error_rate > _ERROR_BURST * now.throughput
+    busy = now.usage >= _FULL * now.size
+    measured = ~np.isnan(now.usage)
+    latency = _latency(now, target, busy)
+    slow = latency > target
+    same_size = np.abs(now.mean_size - now.size) <= 0.1 * now.size
+    # The slow requests of the window have left, so its mean is no longer true.
+    cleared = now.in_flight + 3 * np.sqrt(now.in_flight + 1) < 0.5 * served * latency
+
+    queued = now.in_flight - known.in_flight
+    starved = slow & (busy | (now.throttled >= _HEAVILY_THROTTLED)) & ~(queued < 0) & ~cleared
+    # While requests pile up behind a dependency, fewer finish than have used CPU.
+    misleading = failing | (slow & ~busy & ~np.isnan(known.measured_cost))
+    measured_cost = np.where(misleading, known.measured_cost, _smoothed_cost(known.measured_cost, now))
+    inferred_cost = _inferred_cost(known.inferred_cost, latency, served, now, same_size, slow & ~cleared)
+    cost = np.where(measured, toward(measured_cost, _per(now.usage, served), 0), inferred_cost)
+    cost = np.where(starved & busy & same_size, np.fmax(cost, _per(now.size, served)), cost)
+
+    # What arrived either finished or is still in flight.
+    mean_arrivals = np.maximum(now.throughput + np.nan_to_num(queued / np.fmax(interval, now.window)), 0)
+    saturated = starved | (np.maximum(served, mean_arrivals) * cost >= _FULL * now.mean_size)
+    saturated &= measured | slow  # an inferred cost is only an upper bound
+    at_capacity = np.fmax(now.throughput, now.size / cost)
+    arrivals = np.where(saturated & (queued > 0), at_capacity + queued / interval, mean_arrivals)
+    # With no count of requests in flight, a full pod hides how many it turns away. Guess, and look again.
+    blind = saturated & slow & np.isnan(now.in_flight)
+    arrivals = np.where(blind, at_capacity * np.minimum(latency / target, 1.5), arrivals)
+
+    # A request that seems to cost more than it takes runs in parallel, or the usage includes idle work.
+    service = np.where(latency > 0, np.minimum(cost, latency), cost)
+    unexplained = np.maximum(latency - cpu_time(now.mean_size, served * cost, service), 0)
+    reachable = unexplained + service < 0.95 * target
+    short_of_a_core = (now.size < 1) & (unexplained < target / 2)
+
+    saturated_at = np.where(saturated, now.time, known.saturated_at)
+    settled = same_size & ~(saturated_at >= now.time - 1.2 * now.window)
+    teaches = measured & settled & reachable & ~failing & (served > 0)
+    wait = np.where(teaches, toward(known.wait, unexplained, 0.3 * _trust(now, 5)), known.wait)
+
+    beyond_service = now.in_flight - served * (np.fmax(wait, 0) + service / np.minimum(now.size, 1))
+    # A backlog outlasts the overload that built it. Unconfirmed, it fades, lest a slow dependency pass for one.
+    carried = np.where(
+        saturated, known.backlog + queued, np.fmax(np.minimum(known.backlog + queued, 0.8 * known.backlog), 0)
+    )
+    backlog = np.fmax(np.fmin(carried, beyond_service), 0)
+    saturated |= backlog > served * target
+
+    diagnosis = Diagnosis(
+        latency=latency,
+        slow=slow,
+        idle=(now.throughput == 0) & ~(now.in_flight > 0) & ~busy,
+        failing=failing,
+        measured=measured,
+        starved=starved,
+        saturated=saturated,
+        cpu_bound=saturated | (~failing & ~cleared & (~measured | reachable | short_of_a_core)),
+        settled=settled & ~cleared,
+        interval=interval,
+        served=served,
+        arrivals=arrivals,
+        backlog=backlog,
+        cost=cost,
+        service=service,
+        wait=np.where(measured, np.fmax(wait, 0), 0),
+    )
+    inferred_cost = np.where(failing, known.inferred_cost, inferred_cost)
+    return diagnosis, Knowledge(now.time, now.in_flight, backlog, saturated_at, measured_cost, inferred_cost, wait)
+
+
+def _latency(now: Reading[Floats], target: Floats, busy: Flags) -> Floats:
+    """The mean of finished requests, unless those that have not finished tell a worse story (Little's law)."""
+    surely_waiting = now.in_flight - 3 * np.sqrt(now.in_flight)
+    implied = surely_waiting / np.maximum(now.throughput, 1 / now.window)
+    implied = np.where((now.throughput == 0) & (now.in_flight > 0) & busy, np.fmax(implied, 2 * target), implied)
+    return np.where(implied > target, np.maximum(now.response_time, implied), now.response_time)
+
+
+def _smoothed_cost(old: Floats, now: Reading[Floats]) -> Floats:
+    changed = np.abs(now.cost - old) > 0.25 * old
+    return toward(old, now.cost, np.where(changed, 1, 0.3) * _trust(now, 20))
+
+
+def _inferred_cost(
+    old: Floats, latency: Floats, served: Floats, now: Reading[Floats], same_size: Flags, slow: Flags
+) -> Floats:
+    """Each inference is an upper bound, so a higher one counts only while the target is missed."""
+    new = np.where((served > 0) & (latency > 0), cost_explaining(latency, served, now.mean_size), np.nan)
+    weight = np.where(new < old, 0.5 * _trust(now, 20), slow & same_size)
+    return toward(old, new, weight)
+
+
+def _trust(now: Reading[Floats], half_at: float) -> Floats:
+    """From 0 to 1, as the sample's number of requests grows."""
+    count = now.throughput * now.window
+    return count / (count + half_at)
+
+
+def _per(cores: Floats, rate: Floats) -> Floats:
+    return np.where(rate > 0, cores / rate, np.nan)

@@ -1,0 +1,70 @@
+"""Instant queries against a Prometheus, with the administrator's credentials."""
+
+import base64
+import ssl
+from pathlib import Path
+from string import Template
+
+import aiohttp
+import msgspec
+
+from trimtab.api.meta import Model
+from trimtab.errors import InputError
+from trimtab.metrics.config import PrometheusConfig
+from trimtab.metrics.promql import Series
+from trimtab.metrics.source import SourceError, bounded_body
+
+_REPLY_LIMIT = 32 * 1024 * 1024
+
+
+class _Data(Model, frozen=True):
+    result: list[Series]
+
+
+class _Reply(Model, frozen=True):
+    data: _Data | None = None
+    error: str = ""
+
+
+class Prometheus:
+    def __init__(self, config: PrometheusConfig, session: aiohttp.ClientSession) -> None:
+        self._config, self._session = config, session
+        try:
+            self._tls = ssl.create_default_context(cafile=config.ca_file or None)
+            if config.cert_file:
+                self._tls.load_cert_chain(config.cert_file, config.key_file or None)
+            self._headers("")
+        except (OSError, ValueError) as error:
+            raise InputError("prometheus", f"its credentials cannot be loaded ({error})") from error
+
+    async def query(self, promql: str, namespace: str) -> list[Series]:
+        server = f"Prometheus at {self._config.url}"
+        try:
+            async with self._session.post(
+                f"{self._config.url.rstrip('/')}/api/v1/query",
+                data={"query": promql},
+                headers=self._headers(namespace),
+                ssl=self._tls,
+                allow_redirects=False,
+            ) as response:
+                if response.status not in (200, 400, 422):
+                    raise SourceError(f"{server} answered {response.status}")
+                reply = msgspec.json.decode(await bounded_body(response, _REPLY_LIMIT), type=_Reply)
+        except (aiohttp.ClientError, OSError) as error:
+            raise SourceError(f"cannot reach {server}: {getattr(error, 'strerror', None) or error}") from error
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            raise SourceError(f"{server} gave a malformed reply: {error}") from error
+        if reply.data is None:
+            raise SourceError(f"{server} refused the query: {reply.error[:200]}")
+        return reply.data.result
+
+    def _headers(self, namespace: str) -> dict[str, str]:
+        """Secrets are read each time, so that they can be rotated."""
+        config = self._config
+        headers = {name: Template(value).safe_substitute(namespace=namespace) for name, value in config.headers.items()}
+        if config.bearer_token_file:
+            headers["Authorization"] = f"Bearer {Path(config.bearer_token_file).read_text().strip()}"
+        if auth := config.basic_auth:
+            secret = f"{auth.username}:{Path(auth.password_file).read_text().strip()}"
+            headers["Authorization"] = f"Basic {base64.b64encode(secret.encode()).decode()}"
+        return headers

@@ -1,0 +1,49 @@
+"""What a source of measurements is asked, and what it answers."""
+
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import aiohttp
+import msgspec
+
+from trimtab.messages.samples import Sample, Usage
+
+M = TypeVar("M", Sample, Usage)
+
+
+class SourceError(Exception):
+    """A source gave no answer, or one that makes no sense. The message never quotes the reply."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One SLA's pods. A source is asked once for all of them, and never about another namespace."""
+
+    namespace: str
+    container: str
+    pods: tuple[str, ...]
+    target: float
+
+
+@dataclass
+class Answer(Generic[M]):
+    """Measurements by pod name. A pod whose figures are malformed is in `problems`, and costs the others nothing."""
+
+    found: dict[str, M] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+
+
+def checked(measurement: M) -> M:
+    """Constructors check nothing, and one negative figure on the bus would void a whole node's message."""
+    if not measurement.window:
+        raise ValueError("its window is empty")
+    return msgspec.convert(msgspec.to_builtins(measurement), type(measurement))
+
+
+async def bounded_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > limit:
+            raise SourceError(f"the reply is larger than {limit // 1024} KiB")
+    return bytes(body)
