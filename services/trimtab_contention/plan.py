@@ -1,0 +1,92 @@
+"""Fits one node's proposals into the room that the node has.
+
+A grant is a pod's share once every decrease is through. The resizer applies the decreases first, and an
+increase only when the kubelet has confirmed its room.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from trimtab.api.core import Node
+from trimtab.api.pod import Pod
+from trimtab.api.quantity import spell
+from trimtab.api.size import Amount, Size
+from trimtab.capacity.accounting import footprint, footprint_around, free_room
+from trimtab.capacity.solver import Claim, Policy, solve
+from trimtab.messages.nodescales import Binding, Entry, NodeScales, Pool
+
+_CHURN = 0.05  # shares of a full node that moved less than this are not worth the writes
+
+Managed = tuple[Entry, Pod]
+
+
+def grant(proposal: NodeScales, node: Node, pods: Sequence[Pod], policy: Policy) -> NodeScales:
+    by_key = {pod.key: pod for pod in pods}
+    entries = sorted({entry.key: entry for entry in proposal.entries}.items())
+    managed = [(entry, by_key[key]) for key, entry in entries if key in by_key and entry.describes(by_key[key])]
+    room = free_room(node, pods)
+
+    # A preview shows what would happen if it were live, and takes nothing from those that are.
+    live = [(entry, pod) for entry, pod in managed if not entry.preview]
+    granted, pool = _share(live, room["cpu"], room["memory"], policy)
+    if len(live) < len(managed):
+        imagined, _ = _share(managed, room["cpu"], room["memory"], policy)
+        granted += [entry for entry in imagined if entry.preview]
+    return replace(proposal, entries=tuple(sorted(granted, key=lambda entry: entry.key)), pool=pool)
+
+
+def _share(managed: Sequence[Managed], cpu: int, memory: int, policy: Policy) -> tuple[list[Entry], Pool]:
+    claims = []
+    for entry, pod in managed:
+        rest, least = footprint_around(pod, entry.container, "cpu")
+        cpu += footprint(pod, "cpu") - rest
+        claims.append(_claim(entry, least, pod.spec.priority))
+
+    wanted = sum(claim.wanted for claim in claims)
+    shares = solve(claims, max(cpu, 0), policy)
+    if wanted > cpu and _close_enough(claims, shares, cpu):
+        shares = [claim.current for claim in claims]
+
+    granted = []
+    for (entry, _), share in zip(managed, shares, strict=True):
+        request = min(share, entry.capped.cpu.request)
+        # Memory is never taken from anyone, so it grows only into what is free.
+        held, asked = entry.applied.memory, entry.capped.memory
+        growth = max(asked.request - max(held.request, entry.requested.memory.request), 0)
+        fits = growth <= max(memory, 0)
+        memory -= growth * fits
+        granted.append(_granted(entry, entry.cpu_at(request), asked if fits else held))
+    return granted, Pool(max(cpu, 0), wanted, _problem(claims, cpu))
+
+
+def _claim(entry: Entry, least: int, priority: int) -> Claim:
+    wanted, current = entry.capped.cpu.request, entry.applied.cpu.request
+    floor = min(max(entry.floor, current if entry.held else 0), wanted)
+    return Claim(max(wanted, least), max(floor, least), max(current, least), priority)
+
+
+def _close_enough(claims: Sequence[Claim], shares: Sequence[int], pool: int) -> bool:
+    return sum(claim.current for claim in claims) <= pool and all(
+        claim.floor <= claim.current <= claim.wanted and abs(share - claim.current) <= _CHURN * claim.current
+        for claim, share in zip(claims, shares, strict=True)
+    )
+
+
+def _granted(entry: Entry, cpu: Amount, memory: Amount) -> Entry:
+    shortfall = entry.capped.cpu.request - cpu.request
+    return replace(
+        entry,
+        granted=Size(cpu, memory),
+        shortfall=shortfall,
+        binding=Binding.NODE_FULL if shortfall else entry.binding,
+        memory_note=entry.memory_note if memory == entry.capped.memory else "its node has too little free memory",
+    )
+
+
+def _problem(claims: Sequence[Claim], pool: int) -> str:
+    if pool < 0:
+        return f"its other pods request {spell('cpu', -pool)} more CPU than it has"
+    if (floors := sum(claim.floor for claim in claims)) > pool:
+        return f"its pods' minimums add up to {spell('cpu', floors)} of CPU, and it has {spell('cpu', pool)} for them"
+    return ""

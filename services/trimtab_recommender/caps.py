@@ -1,0 +1,102 @@
+"""Holds a desired size within the SLA's bounds and within what the API server will accept."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from trimtab.api.core import LimitRange, ResourceQuota
+from trimtab.api.quantity import spell
+from trimtab.api.size import UNBOUNDED, Amount, Size
+from trimtab.capacity import limit_ranges
+from trimtab.capacity.envelope import Envelope, within_class
+from trimtab.capacity.gain_control import FLOOR_MILLICORES
+from trimtab.messages.nodescales import Binding
+from trimtab_recommender.member import Member
+
+_MEMORY_MARGIN = 1.2  # over the known usage
+
+
+class Rules(NamedTuple):
+    """A namespace's constraints."""
+
+    ranges: Sequence[LimitRange] = ()
+    quotas: Sequence[ResourceQuota] = ()
+
+
+class Wish(NamedTuple):
+    cpu: int
+    limit_ratio: float  # 0 leaves the CPU limit alone
+    may_shrink: bool
+    memory_used: int | None = None
+
+
+class Capped(NamedTuple):
+    size: Size
+    floor: int
+    binding: Binding | None  # None if the wish stands
+    cause: str = ""
+    memory_note: str = ""
+
+
+def cap(member: Member, wish: Wish, rules: Rules) -> Capped:
+    pod, container = member.pod, member.container
+    cpu, floor, binding = _cap_cpu(member, wish, Envelope.of(pod, container, "cpu", *rules))
+    memory, note = _cap_memory(member, wish, Envelope.of(pod, container, "memory", *rules))
+    size = within_class(pod, container.name, Size(cpu, memory))
+    if size != member.applied and (cause := limit_ranges.objection(pod.resized(container.name, size), rules.ranges)):
+        return Capped(member.applied, member.applied.cpu.request, Binding.LIMIT_RANGE, cause)
+    return Capped(size, min(floor, size.cpu.request), binding, memory_note=note)
+
+
+def _cap_cpu(member: Member, wish: Wish, envelope: Envelope) -> tuple[Amount, int, Binding | None]:
+    bounds, now = member.policy.cpu, member.applied.cpu
+    fixed_limit = now.limit if not wish.limit_ratio else 0
+    lowest = envelope.least_under(fixed_limit) if fixed_limit else envelope.least
+
+    request, binding = wish.cpu, None
+    for rule, least, most in (  # a later rule overrides an earlier one
+        (Binding.MIN_RESOURCES, bounds.least, UNBOUNDED),
+        (Binding.MAX_RESOURCES, 0, bounds.most),
+        (Binding.CONTAINER_LIMIT, 0, fixed_limit or UNBOUNDED),
+        (Binding.LIMIT_RANGE, lowest, envelope.most),
+        (Binding.QUOTA, 0, min(envelope.quota.request, envelope.quota.limit)),
+    ):
+        if not least <= request <= most:
+            request, binding = min(max(request, least), most), rule
+
+    floor = max(bounds.least, lowest, FLOOR_MILLICORES)
+    if not wish.may_shrink and request <= now.request:
+        return now, floor, None
+    if not wish.limit_ratio:
+        return Amount(request, fixed_limit), floor, binding
+    scaled = now.limit if request == now.request else math.ceil(request * wish.limit_ratio)
+    limit = max(min(scaled, bounds.most), 0 if wish.may_shrink else now.limit)
+    return envelope.fit(Amount(request, limit)), floor, binding
+
+
+def _cap_memory(member: Member, wish: Wish, envelope: Envelope) -> tuple[Amount, str]:
+    """Memory has no control law. It moves only to get inside the SLA's bounds."""
+    bounds, now = member.policy.memory, member.applied.memory
+    request = bounds.clamp(now.request or bounds.default)
+    if envelope.guaranteed:
+        wanted = Amount(request, request)
+    elif now.limit and member.policy.scales_limits:
+        wanted = Amount(request, min(max(now.limit, request), bounds.most))
+    else:
+        wanted = Amount(request, now.limit)
+    if wanted == now:
+        return now, ""
+
+    if member.container.restarts_on_resize("memory"):
+        return now, "its resizePolicy would restart it"
+    if rival := member.rivals.get("memory"):
+        return now, f"{rival} governs its memory"
+    if wanted.limit and wanted.request > wanted.limit:
+        return now, "its limit is lower, and controlledValues is RequestsOnly"
+    if wanted.request < now.request or wanted.limit < now.limit:
+        if wish.memory_used is None or not wish.may_shrink:
+            return now, "its usage is not known"
+        if wish.memory_used * _MEMORY_MARGIN > bounds.most:
+            return now, f"it uses too much to fit in {spell('memory', bounds.most)} with a margin"
+    fitted = envelope.fit(wanted)
+    return fitted, "" if fitted == wanted else "a LimitRange or ResourceQuota does not allow it"

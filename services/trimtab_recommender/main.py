@@ -1,0 +1,41 @@
+"""The recommender service."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+from trimtab.metrics.config import load_config
+from trimtab.metrics.sidecar import scrape_session
+from trimtab.runtime.service import Service
+from trimtab.runtime.settings import Positive, ServiceSettings
+from trimtab_recommender.proposer import Proposer
+from trimtab_recommender.reporter import Reporter
+from trimtab_recommender.role import ROLE
+from trimtab_recommender.roster import Roster
+from trimtab_recommender.sampling import Sampler
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ServiceSettings):
+    period: Annotated[float, Parameter(validator=Number(gte=0.5, lte=300))] = 5
+    """Seconds between two decisions on a pod."""
+    metrics_config: Path | None = None
+    """YAML file with Prometheus's credentials and the sources that SLAs may name."""
+    prometheus_url: str | None = None
+    """A Prometheus for the istio source and for CPU usage. It overrides the file's."""
+    reports_per_second: Positive = 20
+    """Writes of status, PodScales, labels and events a second, over all replicas."""
+
+
+async def main(*, settings: Settings = Settings()) -> None:
+    """Read each pod's samples, propose its size, and report on its SLA."""
+    config = load_config(settings.metrics_config, settings.prometheus_url)
+    service = Service(ROLE, settings)
+    roster = Roster(service.cache, config)
+    async with scrape_session() as session:
+        Proposer(service, roster, Sampler(service, roster, config, session, settings.period), settings.period)
+        Reporter(service, roster, settings.period, settings.reports_per_second)
+        await service.run()

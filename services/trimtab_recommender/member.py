@@ -1,0 +1,37 @@
+"""A pod as its SLA sees it."""
+
+from dataclasses import dataclass, field
+
+from trimtab.api.core import Service
+from trimtab.api.pod import Container, Pod
+from trimtab.api.size import Resource, Size
+from trimtab.api.sla import ServiceLevelAgreement
+from trimtab_recommender.obstacles import Obstacle
+from trimtab_recommender.policy import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A running pod whose container can be resized."""
+
+    pod: Pod
+    container: Container
+    applied: Size
+    sla: ServiceLevelAgreement
+    service: Service
+    policy: Policy
+    rivals: dict[Resource, str]  # another autoscaler that governs this resource
+
+    @property
+    def preview(self) -> bool:
+        return self.policy.preview or "cpu" in self.rivals
+
+
+@dataclass
+class Census:
+    """What became of the running pods that one SLA matches."""
+
+    services: int = 0
+    members: list[Member] = field(default_factory=list)
+    blocked: list[tuple[Pod, Obstacle]] = field(default_factory=list)
+    lost_to: set[str] = field(default_factory=set)  # older SLAs

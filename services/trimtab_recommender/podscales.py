@@ -1,0 +1,54 @@
+"""The PodScale that reports on one managed pod, in KOSMOS's conventions."""
+
+from msgspec.structs import replace
+
+from trimtab.api.kinds import SLA
+from trimtab.api.meta import Key, ObjectMeta
+from trimtab.api.names import LABEL_LIMIT, NAME_LIMIT, shorten
+from trimtab.api.quantity import spell
+from trimtab.api.size import ResourceList, amount_of
+from trimtab.api.sla import NODE_LABEL, PodScale, PodScaleSpec, PodScaleStatus
+from trimtab.messages.nodescales import Entry
+from trimtab_recommender.member import Member
+from trimtab_recommender.report import moved
+
+
+def pod_scale_key(pod: Key) -> Key:
+    return Key(pod.namespace, shorten(f"pod-{pod.name}", NAME_LIMIT))
+
+
+def pod_scale_of(member: Member, entry: Entry | None) -> PodScale:
+    namespace, name = pod_scale_key(member.pod.key)
+    desired = capped = actual = member.applied.requests()
+    if entry and entry.granted:
+        desired, capped = desired | {"cpu": spell("cpu", entry.desired)}, entry.capped.requests()
+        actual = actual if entry.preview else entry.granted.requests()
+    labels = member.service.spec.selector | {NODE_LABEL: shorten(member.pod.spec.node_name, LABEL_LIMIT)}
+    return PodScale(
+        ObjectMeta(name, namespace, labels=labels, owner_references=(SLA.reference(member.sla),)),
+        PodScaleSpec(
+            namespace, member.sla.key.name, member.service.key.name, member.pod.key.name, member.container.name, desired
+        ),
+        PodScaleStatus(capped, actual),
+    )
+
+
+def is_outdated(old: PodScale, new: PodScale) -> bool:
+    """What a pod wants jitters with its load, so only a large move counts. What it has counts exactly."""
+
+    def differs(before: ResourceList, after: ResourceList) -> bool:
+        try:
+            cpu_moved = moved(amount_of(before, "cpu"), amount_of(after, "cpu"), at_least=0)
+        except ValueError:
+            return True
+        return cpu_moved or before.get("memory") != after.get("memory")
+
+    return (
+        replace(old.spec, desired={}) != replace(new.spec, desired={})
+        or not new.metadata.labels.items() <= old.metadata.labels.items()
+        or old.metadata.owner_references != new.metadata.owner_references
+        or old.status.actual != new.status.actual
+        or (old.status.capped == old.status.actual) != (new.status.capped == new.status.actual)
+        or differs(old.spec.desired, new.spec.desired)
+        or differs(old.status.capped, new.status.capped)
+    )

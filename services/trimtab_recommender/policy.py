@@ -1,0 +1,133 @@
+"""An SLA's spec, checked and turned into numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from trimtab.api import quantity
+from trimtab.api.size import RESOURCES, UNBOUNDED, Resource, ResourceList
+from trimtab.api.sla import SlaSpec
+from trimtab.capacity.control import LAWS, Law
+from trimtab.capacity.gain_control import FLOOR_MILLICORES
+from trimtab.errors import InputError
+from trimtab.metrics.sidecar_format import PORT
+
+_LARGEST = {"cpu": 10**9, "memory": 2**60}
+_TARGET_RANGE = (0.0001, 3600)
+
+
+class Bounds(NamedTuple):
+    default: int
+    least: int
+    most: int
+
+    def clamp(self, amount: int) -> int:
+        return min(max(amount, self.least), self.most)
+
+
+@dataclass(frozen=True)
+class Policy:
+    container: str
+    target: float
+    law: Law
+    source: str
+    port: int
+    preview: bool
+    scales_limits: bool
+    cpu: Bounds
+    memory: Bounds
+
+
+def policy_of(spec: SlaSpec, sources: Sequence[str], default_source: str) -> Policy:
+    """Raises InputError, which names the field."""
+    spec.service.selector.validate("spec.service.selector")
+    if not spec.service.container:
+        raise InputError("spec.service.container", "it is empty", "name the container to resize")
+    source, port = spec.metric.source or default_source, PORT if spec.metric.port is None else spec.metric.port
+    if source not in sources:
+        cause = f"{source[:60]!r} is not a source on this cluster"
+        raise InputError("spec.metric.source", cause, f"use one of {', '.join(sources)}, or ask the administrator")
+    if not 0 < port < 65536:
+        raise InputError("spec.metric.port", f"{port} is not a port")
+    _check_replicas(spec)
+    return Policy(
+        container=spec.service.container,
+        target=_target(spec.metric.response_time),
+        law=LAWS.get(spec.recommender_logic, Law.QUEUE_MODEL),
+        source=source,
+        port=port,
+        preview=spec.mode == "Preview",
+        scales_limits=spec.controlled_values == "RequestsAndLimits",
+        cpu=_bounds(spec, "cpu"),
+        memory=_bounds(spec, "memory"),
+    )
+
+
+def unsupported_fields(spec: SlaSpec, policy: Policy) -> Iterator[str]:
+    """What the SLA asks for and does not get."""
+    for name, value in (("minReplicas", spec.min_replicas), ("maxReplicas", spec.max_replicas)):
+        if value is not None:
+            yield f"spec.{name}: replica counts are not changed"
+    if spec.recommender_logic and spec.recommender_logic not in LAWS:
+        known = ", ".join(LAWS)
+        yield f"spec.recommenderLogic: {spec.recommender_logic[:60]!r} is not one of {known}; queueModel is used"
+    if spec.metric.port is not None and policy.source != "sidecar":
+        yield "spec.metric.port: only the sidecar source has a port"
+    for field, resources in _resource_lists(spec).items():
+        for name in sorted(resources.keys() - set(RESOURCES)):
+            yield f"spec.{field}.{name[:60]}: only cpu and memory are resized"
+
+
+def _target(written: quantity.Quantity | None) -> float:
+    place, remedy = "spec.metric.responseTime", "write the target in seconds, such as 200m for 200 ms"
+    if written is None:
+        raise InputError(place, "it is missing", remedy)
+    try:
+        seconds = float(quantity.parse(written))
+    except ValueError as error:
+        raise InputError(place, str(error), remedy) from error
+    if not _TARGET_RANGE[0] <= seconds <= _TARGET_RANGE[1]:
+        raise InputError(place, f"{written} is not between 0.1 ms and an hour", remedy)
+    return seconds
+
+
+def _resource_lists(spec: SlaSpec) -> dict[str, ResourceList]:
+    return {
+        "defaultResources": spec.default_resources,
+        "minResources": spec.min_resources,
+        "maxResources": spec.max_resources,
+    }
+
+
+def _bounds(spec: SlaSpec, resource: Resource) -> Bounds:
+    default, least, most = (_amount(field, values, resource) for field, values in _resource_lists(spec).items())
+    smallest = FLOOR_MILLICORES if resource == "cpu" else 1
+    if most is not None and most < smallest:
+        cause = f"{spec.max_resources[resource]} is less than a container can run on"
+        raise InputError(f"spec.maxResources.{resource}", cause, "raise it, or remove it for no maximum")
+    if least is not None and most is not None and least > most:
+        cause = f"{spec.min_resources[resource]} is above spec.maxResources.{resource} ({spec.max_resources[resource]})"
+        raise InputError(f"spec.minResources.{resource}", cause, "lower it or raise the maximum")
+    return Bounds(default or 0, least or 0, most or UNBOUNDED)
+
+
+def _amount(field: str, resources: ResourceList, resource: Resource) -> int | None:
+    if resource not in resources:
+        return None
+    place, written = f"spec.{field}.{resource}", resources[resource]
+    try:
+        amount = quantity.units(resource, written)
+    except ValueError as error:
+        raise InputError(place, str(error), f"write it like {'500m' if resource == 'cpu' else '256Mi'}") from error
+    if quantity.parse(written) < 0 or amount > _LARGEST[resource]:
+        raise InputError(place, f"{written} is {'negative' if amount <= 0 else 'more than any node has'}")
+    return amount
+
+
+def _check_replicas(spec: SlaSpec) -> None:
+    least, most = spec.min_replicas, spec.max_replicas
+    for name, value in (("minReplicas", least), ("maxReplicas", most)):
+        if value is not None and value < 0:
+            raise InputError(f"spec.{name}", f"{value} is negative")
+    if least is not None and most is not None and least > most:
+        raise InputError("spec.minReplicas", f"{least} is above spec.maxReplicas ({most})", "lower it")

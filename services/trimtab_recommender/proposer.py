@@ -1,0 +1,98 @@
+"""Once a period, samples the pods of one partition's nodes and publishes their proposals.
+
+The laws work on columns, so a whole partition is decided in one call. Each node still has a message and a trace
+of its own.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from itertools import islice
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from prometheus_client import Gauge
+
+from trimtab.api.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA
+from trimtab.bus.connection import TooLargeError
+from trimtab.messages.nodescales import PROPOSED, Entry, NodeScales
+from trimtab.runtime import clock
+from trimtab.runtime.jobs import all_of
+from trimtab.runtime.partitions import PARTITIONS, partition_of
+from trimtab.runtime.service import Service
+from trimtab.runtime.telemetry import tracer
+from trimtab_recommender.caps import Rules
+from trimtab_recommender.member import Member
+from trimtab_recommender.plan import Observation, Track, TrackKey, propose
+from trimtab_recommender.role import CONTROL_KINDS
+from trimtab_recommender.roster import Roster
+from trimtab_recommender.sampling import Sampler
+
+_MANAGED = Gauge("trimtab_managed_pods", "Pods that this replica proposes sizes for.")
+
+
+class Proposer:
+    def __init__(self, service: Service, roster: Roster, sampler: Sampler, period: float) -> None:
+        self._service, self._roster, self._sampler, self._period = service, roster, sampler, period
+        self._pods_on = service.cache[POD].index(lambda pod: [pod.spec.node_name] if pod.spec.node_name else [])
+        self._tracks: dict[str, dict[TrackKey, Track]] = {}
+        self._published: dict[str, set[str]] = {}
+        service.controller("partition", self.reconcile, keys=lambda: PARTITIONS, needs=CONTROL_KINDS, partition=str)
+        service.leases.on_change(self._forget_lost_partitions)
+        _MANAGED.set_function(lambda: sum(map(len, self._tracks.values())))
+
+    async def reconcile(self, partition: str) -> float:
+        members = {
+            node: found
+            for node in map(str, self._pods_on.values())
+            if partition_of(node) == partition
+            and (found := list(filter(None, map(self._roster.member, self._pods_on[node]))))
+        }
+        sampled = await asyncio.gather(*(self._sample(node, found) for node, found in members.items()))
+        observations = [seen for _, node_observations in sampled for seen in node_observations]
+        entries, self._tracks[partition] = propose(
+            observations, self._tracks.get(partition, {}), clock.now(), self._period
+        )
+
+        rest = iter(entries)
+        batches = [
+            (node, context, tuple(islice(rest, len(seen))))
+            for node, (context, seen) in zip(members, sampled, strict=True)
+        ]
+        batches += [(node, Context(), ()) for node in self._published.get(partition, set()) - members.keys()]
+        await all_of(self._publish(*batch) for batch in batches)
+        self._published[partition] = set(members)
+        return self._until_next_turn(partition)
+
+    async def _sample(self, node: str, members: Sequence[Member]) -> tuple[Context, list[Observation]]:
+        with tracer.start_as_current_span("sample", Context(), attributes={"k8s.node.name": node}) as span:
+            observations = await asyncio.gather(*map(self._observe, members))
+            for seen in observations:
+                if seen.sample and span.is_recording():
+                    figures = {"response_time": seen.sample.response_time, "throughput": seen.sample.throughput}
+                    span.add_event("sample", {"pod": str(seen.member.pod.key), **figures})
+            return trace.set_span_in_context(span), observations
+
+    async def _observe(self, member: Member) -> Observation:
+        cache, namespace = self._service.cache, member.pod.key.namespace
+        (sample, problem), usage = await asyncio.gather(self._sampler.sample(member), self._sampler.usage(member))
+        rules = Rules(cache[LIMIT_RANGE].in_namespace[namespace], cache[RESOURCE_QUOTA].in_namespace[namespace])
+        return Observation(member, rules, sample, usage, problem)
+
+    async def _publish(self, node: str, context: Context, entries: tuple[Entry, ...]) -> None:
+        with tracer.start_as_current_span("propose", context, attributes={"k8s.node.name": node}):
+            try:
+                await self._service.bus.publish(PROPOSED, (node,), NodeScales(node, clock.now(), self._period, entries))
+            except TooLargeError as error:
+                self._service.problems.skipped("proposal", node, str(error))
+
+    def _until_next_turn(self, partition: str) -> float:
+        """Partitions take turns through the period, which spreads the scrapes and survives a handover."""
+        turn = PARTITIONS.index(partition) / len(PARTITIONS) * self._period
+        wait = (turn - time.time()) % self._period
+        return wait if wait > self._period / 4 else wait + self._period
+
+    def _forget_lost_partitions(self) -> None:
+        holds = self._service.leases.holds
+        self._tracks = {partition: tracks for partition, tracks in self._tracks.items() if holds(partition)}
+        self._published = {partition: nodes for partition, nodes in self._published.items() if holds(partition)}

@@ -1,0 +1,179 @@
+"""An SLA's status: what it says, and when it has changed enough to be worth a write."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from trimtab.api import duration
+from trimtab.api.conditions import condition, ready, reconciling, stalled, stamped
+from trimtab.api.meta import Condition, find_condition
+from trimtab.api.quantity import spell, units
+from trimtab.api.sla import ServiceLevelAgreement, SlaStatus
+from trimtab.messages.nodescales import Binding, Entry
+from trimtab_recommender.member import Census
+from trimtab_recommender.policy import Policy, unsupported_fields
+
+_ATTENTION = {binding.value: rank for rank, binding in enumerate(Binding)}
+_COARSE_BUCKETS = 2  # upper over lower edge
+_FEW_REQUESTS, _ENOUGH_REQUESTS = 5, 20  # in a window; two marks, so that the condition does not flap
+
+_WHY_MISSED = {
+    Binding.NODE_FULL: "a node has no room for more CPU",
+    Binding.QUOTA: "a ResourceQuota allows no more CPU",
+    Binding.LIMIT_RANGE: "a LimitRange allows no more CPU",
+    Binding.CONTAINER_LIMIT: "the request has reached the container's limit, and controlledValues is RequestsOnly",
+    Binding.MAX_RESOURCES: "spec.maxResources allows no more CPU",
+    Binding.NOT_CPU_BOUND: "more CPU would not help; look at what the service waits for",
+    Binding.ERRORS: "requests are failing, so sizes are held",
+}
+
+
+def invalid(problem: str, generation: int, previous: SlaStatus, now: datetime) -> SlaStatus:
+    conditions = stamped(stalled("InvalidSpec", problem), previous.conditions, generation, now)
+    return SlaStatus(observed_generation=generation, conditions=conditions)
+
+
+def status_of(
+    sla: ServiceLevelAgreement, policy: Policy, census: Census, entries: Sequence[Entry], now: datetime
+) -> SlaStatus:
+    """`entries` are the latest grants of the census's members."""
+    samples = [entry.sample for entry in entries if entry.sample]
+    rate = sum(sample.throughput for sample in samples)
+    observed = sum(sample.response_time * sample.throughput for sample in samples) / rate if rate else None
+    grants = {entry.uid: entry.granted for entry in entries if entry.granted}
+    worst = min(entries, key=lambda entry: _ATTENTION.get(entry.binding, 0), default=None)
+    conditions = [
+        *_readiness(policy, census, entries),
+        _target_met(policy, entries, observed),
+        *_warnings(sla, policy, census, entries),
+    ]
+    return SlaStatus(
+        observed_generation=sla.metadata.generation,
+        target=duration.spell(policy.target),
+        observed="" if observed is None else duration.spell(observed),
+        pods=len(census.members),
+        cpu=spell("cpu", sum(member.applied.cpu.request for member in census.members)),
+        recommended_cpu=spell(
+            "cpu", sum(grants.get(m.pod.metadata.uid, m.applied).cpu.request for m in census.members)
+        ),
+        shortfall=spell("cpu", sum(entry.shortfall for entry in entries)),
+        binding=worst.binding if worst else "",
+        conditions=stamped(conditions, sla.status.conditions, sla.metadata.generation, now),
+    )
+
+
+def says_something_new(old: SlaStatus, new: SlaStatus) -> bool:
+    """Figures that only jitter are not news, so that a steady state writes nothing."""
+    if (old.conditions, old.pods, old.cpu) != (new.conditions, new.pods, new.cpu):
+        return True
+    unreliable = find_condition(new.conditions, "SamplesUnreliable")
+    if unreliable and unreliable.reason == "TooFewRequests":
+        old = replace(old, observed=new.observed, binding=new.binding if _is_calm(old, new) else old.binding)
+    try:
+        latency = [duration.seconds(status.observed or "0") for status in (old, new)]
+        return (
+            old.binding != new.binding
+            or moved(*latency, at_least=0.15 * duration.seconds(new.target or "0"))
+            or moved(units("cpu", old.shortfall or 0), units("cpu", new.shortfall or 0), at_least=0)
+            or (old.recommended_cpu == old.cpu) != (new.recommended_cpu == new.cpu)
+            or moved(units("cpu", old.recommended_cpu or 0), units("cpu", new.recommended_cpu or 0), at_least=0)
+        )
+    except ValueError:  # someone else wrote the old status
+        return True
+
+
+def moved(old: float, new: float, *, at_least: float) -> bool:
+    return abs(new - old) > max(0.25 * max(old, new), at_least)
+
+
+def _is_calm(*statuses: SlaStatus) -> bool:
+    return all(status.binding in (Binding.TARGET, Binding.IDLE, Binding.MIN_RESOURCES) for status in statuses)
+
+
+def _readiness(policy: Policy, census: Census, entries: Sequence[Entry]) -> list[Condition]:
+    if not census.services:
+        return reconciling("NoServices", "spec.service.selector matches the labels of no Service in this namespace")
+    if not census.members:
+        if census.blocked:
+            return stalled("NotResizable", _blocked(census))
+        if census.lost_to:
+            return stalled("Conflict", _lost(census))
+        return ready("NoPods", "its Services select no running pod")
+    if not entries:
+        return reconciling("Waiting", "no grant has arrived for its pods; `trimtab status` shows the services")
+    if not any(entry.sample for entry in entries):
+        return reconciling("NoSamples", _unsampled(entries))
+    if rival := _rival(census):
+        return ready("Preview", rival)
+    if policy.preview:
+        return ready("Preview", "sizes are reported, and no pod is changed")
+    return ready("Active", "pods are resized in place")
+
+
+def _target_met(policy: Policy, entries: Sequence[Entry], observed: float | None) -> Condition:
+    if not any(entry.sample for entry in entries):
+        return condition("TargetMet", None, "NoSamples")
+    slow = [entry for entry in entries if entry.urgency > 1]
+    # Requests that hang never reach the mean.
+    hung = any(entry.sample and entry.sample.response_time <= policy.target for entry in slow)
+    if not hung and (observed or 0) <= policy.target:
+        return condition("TargetMet", True, "OnTarget")
+    for binding, message in _WHY_MISSED.items():
+        if any(entry.binding == binding for entry in slow):
+            return condition("TargetMet", False, binding, message)
+    if all(entry.preview for entry in entries):
+        return condition("TargetMet", False, "Preview", "the recommended sizes are not applied")
+    return condition("TargetMet", False, "Resizing", "pods are being resized")
+
+
+def _warnings(
+    sla: ServiceLevelAgreement, policy: Policy, census: Census, entries: Sequence[Entry]
+) -> Iterator[Condition]:
+    """Conditions that are present only while they are true."""
+    if rival := _rival(census):
+        yield condition("Conflict", True, "RivalAutoscaler", rival)
+    elif census.lost_to:
+        yield condition("Conflict", True, "OlderAgreement", _lost(census))
+    if census.blocked:
+        yield condition("PodsSkipped", True, "NotResizable", _blocked(census))
+    elif barred := next((e for e in entries if e.binding == Binding.LIMIT_RANGE and e.cause and e.sample), None):
+        yield condition("PodsSkipped", True, "LimitRange", f"pod {barred.pod}: {barred.cause}")
+    if doubt := _doubt_about_samples(sla, entries):
+        yield condition("SamplesUnreliable", True, *doubt)
+    if unmet := next((entry for entry in entries if entry.memory_note), None):
+        yield condition("MemoryBoundUnmet", True, "MemoryUnchanged", f"pod {unmet.pod}: {unmet.memory_note}")
+    if fields := list(unsupported_fields(sla.spec, policy)):
+        yield condition("UnsupportedFields", True, "Ignored", "; ".join(fields))
+
+
+def _doubt_about_samples(sla: ServiceLevelAgreement, entries: Sequence[Entry]) -> tuple[str, str] | None:
+    samples = [entry.sample for entry in entries if entry.sample]
+    if len(samples) < len(entries):
+        return "Missing", _unsampled(entries)
+    if any((sample.bucket_ratio or 0) > _COARSE_BUCKETS for sample in samples):
+        return "CoarseBuckets", "the histogram has no bucket edges within a factor of 2 around the target"
+    before = find_condition(sla.status.conditions, "SamplesUnreliable")
+    mark = _ENOUGH_REQUESTS if before and before.reason == "TooFewRequests" else _FEW_REQUESTS
+    if samples and sum(sample.throughput * sample.window for sample in samples) < mark * len(samples):
+        return "TooFewRequests", "the pods see too few requests for a steady mean, so they shrink slowly"
+    return None
+
+
+def _rival(census: Census) -> str:
+    rival = next((member.rivals["cpu"] for member in census.members if "cpu" in member.rivals), "")
+    return rival and f"{rival} also governs the CPU of these pods, so sizes are only reported"
+
+
+def _lost(census: Census) -> str:
+    return f"the older ServiceLevelAgreement {', '.join(sorted(census.lost_to))} manages pods that this one matches"
+
+
+def _blocked(census: Census) -> str:
+    (pod, obstacle), *others = census.blocked
+    return f"pod {pod.key.name}{f' (and {len(others)} more)' if others else ''}: {obstacle.message}"
+
+
+def _unsampled(entries: Sequence[Entry]) -> str:
+    entry = next(entry for entry in entries if entry.sample is None)
+    return f"pod {entry.pod} is held at its size: {entry.cause}"

@@ -1,0 +1,147 @@
+"""Writes what people read: each SLA's status, PodScales and events, and the label on its Services."""
+
+import time
+from collections.abc import Mapping
+
+import msgspec
+
+from trimtab.api.core import Service as KubeService
+from trimtab.api.kinds import POD, POD_SCALE, SERVICE, SLA
+from trimtab.api.meta import Key
+from trimtab.api.names import LABEL_LIMIT, shorten
+from trimtab.api.pod import Pod
+from trimtab.api.sla import SUBJECT_TO_LABEL, ServiceLevelAgreement, SlaStatus
+from trimtab.errors import InputError
+from trimtab.kube.client import ApiError, ignoring
+from trimtab.messages.nodescales import GRANTED, Entry
+from trimtab.runtime import clock
+from trimtab.runtime.budget import WriteBudget
+from trimtab.runtime.events import Recorder
+from trimtab.runtime.service import Service
+from trimtab_recommender import report
+from trimtab_recommender.member import Census
+from trimtab_recommender.podscales import is_outdated, pod_scale_key, pod_scale_of
+from trimtab_recommender.role import CONTROL_KINDS
+from trimtab_recommender.roster import Roster
+
+_FIGURES_EVERY = 2  # periods, at most
+_POD_SCALES_EVERY = 3
+
+
+class Reporter:
+    def __init__(self, service: Service, roster: Roster, period: float, writes_per_second: float) -> None:
+        self._service, self._cache, self._kube = service, service.cache, service.kube
+        self._roster, self._period = roster, period
+        self._budget = WriteBudget(writes_per_second, service.leases.share)
+        self._events = Recorder(service.kube, service.role.account, self._budget, service.problems)
+        self._grants = service.board(GRANTED)
+        self._pod_scales = self._cache[POD_SCALE].index(
+            lambda scale: [Key(scale.key.namespace, scale.spec.service_level_agreement)]
+        )
+        self._written_at: dict[tuple[str, Key], float] = {}
+
+        self._slas = service.controller("sla", self.reconcile_sla, keys=self._cache[SLA].keys, needs=CONTROL_KINDS)
+        self._labels = service.controller(
+            "label", self.reconcile_label, keys=self._cache[SERVICE].keys, needs=(SLA, SERVICE)
+        )
+        self._cache[SLA].on_change(self._on_sla)
+        self._cache[SERVICE].on_change(self._on_service)
+        self._cache[POD].on_change(self._on_pod)
+
+    async def reconcile_sla(self, key: Key) -> float | None:
+        sla, now = self._cache[SLA].get(key), clock.now()
+        if sla is None:
+            if (stub := self._cache[SLA].stubs.get(key)) and self._service.problems.is_new(stub):
+                await self._budget.spend()
+                status = report.invalid(stub.problem, stub.generation, SlaStatus(), now)
+                await self._kube.apply(SLA, key, {"metadata": {"uid": stub.uid}, "status": status}, "status")
+            self._written_at.pop(("status", key), None)
+            self._written_at.pop(("podscales", key), None)
+            return None
+
+        policy, census = self._roster.policy(sla), self._roster.census(sla)
+        if isinstance(policy, InputError):
+            await self._write_status(sla, report.invalid(str(policy), sla.metadata.generation, sla.status, now))
+            await self._events.once(SLA, sla, "Warning", "InvalidSpec", str(policy))
+            entries: Mapping[str, Entry] = {}
+        else:
+            entries = self._entries(census)
+            await self._write_status(sla, report.status_of(sla, policy, census, list(entries.values()), now))
+            await self._events.once(SLA, sla, "Normal", "Synced", "trimtab serves this agreement")
+            for pod, obstacle in census.blocked:
+                await self._events.once(POD, pod, "Warning", obstacle.reason, f"not resized: {obstacle.message}")
+        if self._cache.installed(POD_SCALE) and not self._cache.doubt([POD_SCALE]):
+            await self._write_pod_scales(key, census, entries)
+        return self._period
+
+    async def reconcile_label(self, key: Key) -> None:
+        if (service := self._cache[SERVICE].get(key)) is None:
+            return
+        owner = self._roster.owner(service)
+        label = shorten(owner.key.name, LABEL_LIMIT) if owner else None
+        if service.metadata.labels.get(SUBJECT_TO_LABEL) != label:
+            await self._budget.spend()
+            metadata = {"resourceVersion": service.metadata.resource_version, "labels": {SUBJECT_TO_LABEL: label}}
+            with ignoring(404):
+                await self._kube.patch(SERVICE, key, {"metadata": metadata})
+
+    def _entries(self, census: Census) -> dict[str, Entry]:
+        owners = {member.pod.metadata.uid: member.sla.key.name for member in census.members}
+        nodes = filter(None, map(self._grants.get, {member.pod.spec.node_name for member in census.members}))
+        entries = (entry for scales in nodes for entry in scales.entries if owners.get(entry.uid) == entry.sla)
+        return {entry.uid: entry for entry in sorted(entries, key=lambda entry: entry.pod)}
+
+    async def _write_status(self, sla: ServiceLevelAgreement, status: SlaStatus) -> None:
+        if not report.says_something_new(sla.status, status):
+            return
+        if status.observed_generation != sla.status.observed_generation:
+            await self._budget.spend(urgency=1)
+        elif status.conditions != sla.status.conditions and self._is_due("status", sla.key, 0.5):
+            await self._budget.spend()
+        elif not (self._is_due("status", sla.key, _FIGURES_EVERY) and self._budget.spend_if_spare()):
+            return
+        metadata = {"uid": sla.metadata.uid, "resourceVersion": sla.metadata.resource_version}
+        with ignoring(404):
+            await self._kube.apply(SLA, sla.key, {"metadata": metadata, "status": status}, "status")
+        self._written_at["status", sla.key] = time.monotonic()
+
+    async def _write_pod_scales(self, key: Key, census: Census, entries: Mapping[str, Entry]) -> None:
+        for scale in self._pod_scales[key]:
+            pod = self._cache[POD].get(Key(key.namespace, scale.spec.pod))
+            claimed = pod and pod.running and self._roster.claims_on(pod) and scale.key == pod_scale_key(pod.key)
+            if not claimed and self._budget.spend_if_spare():
+                await self._kube.delete(POD_SCALE, scale)
+
+        refresh = self._is_due("podscales", key, _POD_SCALES_EVERY)
+        for member in census.members:
+            new = pod_scale_of(member, entries.get(member.pod.metadata.uid))
+            old = self._cache[POD_SCALE].get(new.key)
+            if old is None or (refresh and is_outdated(old, new)):
+                if not self._budget.spend_if_spare():
+                    return
+                try:
+                    await self._kube.apply(POD_SCALE, new.key, msgspec.to_builtins(new))
+                except ApiError as error:  # such as a quota on object counts; the other pods go on
+                    self._service.unavailable(error)
+                self._written_at["podscales", key] = time.monotonic()
+
+    def _is_due(self, what: str, key: Key, periods: float) -> bool:
+        return time.monotonic() - self._written_at.get((what, key), -float("inf")) >= (periods - 0.1) * self._period
+
+    def _on_sla(self, sla: ServiceLevelAgreement) -> None:
+        if sla.metadata.generation != sla.status.observed_generation or self._cache[SLA].get(sla.key) is None:
+            self._slas.add(sla.key)
+            for service in self._cache[SERVICE].in_namespace[sla.key.namespace]:
+                self._labels.add(service.key)
+        else:
+            self._slas.add(sla.key, after=self._period)
+
+    def _on_service(self, service: KubeService) -> None:
+        self._labels.add(service.key)
+        for sla in self._cache[SLA].in_namespace[service.key.namespace]:
+            self._slas.add(sla.key, after=self._period / 5)
+
+    def _on_pod(self, pod: Pod) -> None:
+        if self._cache.caught_up:
+            for claim in self._roster.claims_on(pod):
+                self._slas.add(claim.sla.key, after=self._period / 5)

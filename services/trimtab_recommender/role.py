@@ -1,0 +1,36 @@
+"""What the recommender reads and writes."""
+
+from trimtab.api.kinds import (
+    CUSTOM_METRICS,
+    EVENT,
+    HPA,
+    LIMIT_RANGE,
+    POD,
+    POD_METRICS,
+    POD_SCALE,
+    REPLICA_SET,
+    RESOURCE_QUOTA,
+    SERVICE,
+    SLA,
+    VPA,
+)
+from trimtab.messages.nodescales import GRANTED, PROPOSED
+from trimtab.runtime.role import Permission, Role
+
+# PodScales are left out, since they are reports: control goes on without them.
+CONTROL_KINDS = (SLA, SERVICE, POD, REPLICA_SET, HPA, VPA, LIMIT_RANGE, RESOURCE_QUOTA)
+
+ROLE = Role(
+    "recommender",
+    caches=(*CONTROL_KINDS, POD_SCALE),
+    follows=(GRANTED,),
+    publishes=(PROPOSED,),
+    permissions=(
+        Permission(SLA, ("patch",), "status"),
+        Permission(POD_SCALE, ("create", "patch", "delete")),
+        Permission(SERVICE, ("patch",)),
+        Permission(EVENT, ("create",)),
+        Permission(POD_METRICS, ("list",)),
+        Permission(CUSTOM_METRICS, ("get",)),
+    ),
+)

@@ -1,0 +1,144 @@
+"""Which SLA manages which pod. It is derived from the cache on every pass, so a missed event cannot drop a pod."""
+
+from collections import defaultdict
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec.structs import astuple
+
+from trimtab.api.core import Service
+from trimtab.api.kinds import HPA, POD, REPLICA_SET, SERVICE, SLA, VPA
+from trimtab.api.meta import Key, Object
+from trimtab.api.pod import Pod
+from trimtab.api.size import RESOURCES, Resource
+from trimtab.api.sla import ServiceLevelAgreement
+from trimtab.errors import InputError
+from trimtab.metrics.config import MetricsConfig
+from trimtab.runtime.cache import Cache
+from trimtab_recommender.member import Census, Member
+from trimtab_recommender.obstacles import obstacle_to
+from trimtab_recommender.policy import Policy, policy_of
+
+
+class Claim(NamedTuple):
+    """An SLA's claim on the pods of one Service. The lowest rank wins: the oldest SLA, then by name."""
+
+    rank: tuple[datetime, str, str]
+    sla: ServiceLevelAgreement
+    service: Service
+
+
+class _Namespace(NamedTuple):
+    policies: dict[str, Policy | InputError]
+    claims: list[Claim]
+    by_label: dict[tuple[str, str], list[Claim]]  # under one pair of each Service's selector
+
+
+class Roster:
+    def __init__(self, cache: Cache, config: MetricsConfig) -> None:
+        self._cache, self._config = cache, config
+        self._namespaces: dict[str, _Namespace] = {}
+        self._labelled = cache[POD].index(
+            lambda pod: [(pod.key.namespace, *pair) for pair in pod.metadata.labels.items()]
+        )
+        self._hpas = cache[HPA].index(lambda hpa: [(hpa.key.namespace, *astuple(hpa.spec.scale_target_ref))])
+        self._vpas = cache[VPA].index(lambda vpa: [(vpa.key.namespace, *astuple(vpa.spec.target_ref))])
+        cache[SLA].on_change(self._invalidate)
+        cache[SERVICE].on_change(self._invalidate)
+
+    def policy(self, sla: ServiceLevelAgreement) -> Policy | InputError:
+        return self._namespace(sla.key.namespace).policies[sla.key.name]
+
+    def owner(self, service: Service) -> ServiceLevelAgreement | None:
+        claims = self._namespace(service.key.namespace).claims
+        return next((claim.sla for claim in claims if claim.service.key == service.key), None)
+
+    def claims_on(self, pod: Pod) -> list[Claim]:
+        """The winner comes first. An invalid SLA still wins, and so leaves its pods alone."""
+        by_label, labels = self._namespace(pod.key.namespace).by_label, pod.metadata.labels
+        claims = (claim for pair in labels.items() for claim in by_label.get(pair, ()))
+        return sorted((claim for claim in claims if claim.service.selects(labels)), key=lambda claim: claim.rank)
+
+    def member(self, pod: Pod) -> Member | None:
+        if not pod.running or not (claims := self.claims_on(pod)):
+            return None
+        _, sla, service = claims[0]
+        policy = self.policy(sla)
+        if isinstance(policy, InputError) or obstacle_to(pod, policy.container):
+            return None
+        container, applied = pod.container(policy.container), pod.applied_size(policy.container)
+        if container is None or applied is None:
+            return None
+        return Member(pod, container, applied, sla, service, policy, self._rivals(pod, policy.container))
+
+    def census(self, sla: ServiceLevelAgreement) -> Census:
+        namespace = sla.key.namespace
+        services = [claim.service for claim in self._namespace(namespace).claims if claim.sla.key == sla.key]
+        census, pods = Census(len(services)), dict[Key, Pod]()
+        for service in services:
+            candidates = min(
+                (self._labelled[namespace, *pair] for pair in service.spec.selector.items()), key=len, default=[]
+            )
+            pods |= {pod.key: pod for pod in candidates if pod.running and service.selects(pod.metadata.labels)}
+        for _, pod in sorted(pods.items()):
+            if (winner := self.claims_on(pod)[0].sla).key != sla.key:
+                census.lost_to.add(winner.key.name)
+            elif member := self.member(pod):
+                census.members.append(member)
+            elif obstacle := obstacle_to(pod, sla.spec.service.container):
+                census.blocked.append((pod, obstacle))
+        return census
+
+    def _rivals(self, pod: Pod, container: str) -> dict[Resource, str]:
+        namespace, rivals = pod.key.namespace, dict[Resource, str]()
+        for kind, name in self._owners(pod):
+            for resource in RESOURCES:
+                for hpa in self._hpas[namespace, kind, name]:
+                    if hpa.governs(container, resource):
+                        rivals[resource] = f"{HPA.name} {hpa.key.name}"
+                for vpa in self._vpas[namespace, kind, name]:
+                    if vpa.governs(container, resource):
+                        rivals[resource] = f"{VPA.name} {vpa.key.name}"
+        for unreadable in (*self._cache[HPA].stubs, *self._cache[VPA].stubs):
+            if unreadable.namespace == namespace:
+                rivals |= dict.fromkeys(RESOURCES, f"autoscaler {unreadable.name}, which cannot be read,")
+        return rivals
+
+    def _owners(self, pod: Pod) -> list[tuple[str, str]]:
+        """The pod's controller and, for a ReplicaSet, its Deployment or Rollout."""
+        if (owner := pod.metadata.controller) is None:
+            return []
+        replica_set = (
+            self._cache[REPLICA_SET].get(Key(pod.key.namespace, owner.name)) if owner.kind == "ReplicaSet" else None
+        )
+        top = replica_set.metadata.controller if replica_set else None
+        return [(each.kind, each.name) for each in (owner, top) if each]
+
+    def _invalidate(self, changed: Object) -> None:
+        self._namespaces.pop(changed.key.namespace, None)
+
+    def _namespace(self, name: str) -> _Namespace:
+        if name in self._namespaces:
+            return self._namespaces[name]
+        view = _Namespace({}, [], defaultdict(list))
+        for sla in self._cache[SLA].in_namespace[name]:
+            try:
+                view.policies[sla.key.name] = policy_of(
+                    sla.spec, self._config.source_names, self._config.default_source
+                )
+            except InputError as error:
+                view.policies[sla.key.name] = error
+            with suppress(InputError):
+                sla.spec.service.selector.validate("")
+                born = sla.metadata.creation_timestamp or datetime.max.replace(tzinfo=UTC)
+                for service in self._cache[SERVICE].in_namespace[name]:
+                    if sla.spec.service.selector.matches(service.metadata.labels):
+                        view.claims.append(Claim((born, sla.key.name, service.key.name), sla, service))
+        view.claims.sort(key=lambda claim: claim.rank)
+        for claim in view.claims:
+            if selector := claim.service.spec.selector:
+                view.by_label[min(selector.items())].append(claim)
+        if view.policies:  # a namespace with no SLA is not worth remembering
+            self._namespaces[name] = view
+        return view

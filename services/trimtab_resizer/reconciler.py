@@ -1,0 +1,154 @@
+"""Applies one node's grants, a pod at a time. Being the node's only writer, it can keep exact count of the room."""
+
+import asyncio
+import time
+from collections import defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+from prometheus_client import Counter
+
+from trimtab.api.kinds import LIMIT_RANGE, NODE, POD, RESOURCE_QUOTA, SLA
+from trimtab.api.meta import Key
+from trimtab.api.pod import Pod
+from trimtab.kube.client import ApiError
+from trimtab.messages.nodescales import GRANTED, Entry
+from trimtab.runtime.backoff import backoff
+from trimtab.runtime.budget import WriteBudget
+from trimtab.runtime.events import Recorder
+from trimtab.runtime.service import Service
+from trimtab.runtime.telemetry import log, tracer
+from trimtab_resizer.plan import Resize, admissible, next_resize
+
+_RESIZES = Counter("trimtab_resizes_total", "Resizes, by how they ended.", ["result"])
+_LONGEST_COOL_OFF = 300
+
+
+class _Setback(NamedTuple):
+    failures: int
+    until: float
+
+
+class Resizer:
+    def __init__(self, service: Service, writes_per_second: float) -> None:
+        self._service, self._cache = service, service.cache
+        self._budget = WriteBudget(writes_per_second, service.leases.share)
+        self._events = Recorder(service.kube, service.role.account, self._budget, service.problems)
+        self._grants = service.board(GRANTED)
+        self._pods_on = service.cache[POD].index(lambda pod: [pod.spec.node_name])
+        self._ahead_of_cache: dict[str, Pod] = {}
+        self._setbacks: dict[str, _Setback] = {}
+        self._quota_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        for result in ("applied", "withdrawn", "refused", "conflict"):
+            _RESIZES.labels(result)
+
+        self._nodes = service.controller("node", self.reconcile, keys=self._grants.nodes)
+        self._grants.on_change(self._nodes.add)
+        service.cache[POD].on_change(self._on_pod)
+
+    async def reconcile(self, node: str) -> None:
+        while resize := self._plan(node):
+            await self._budget.spend(resize.urgency)
+            if resize := self._plan(node):  # the wait may have been long
+                attributes: dict[str, str | int] = {
+                    "k8s.namespace.name": resize.entry.namespace,
+                    "k8s.pod.name": resize.entry.pod,
+                    "trimtab.cpu.from": resize.entry.applied.cpu.request,
+                    "trimtab.cpu.to": resize.size.cpu.request,
+                }
+                with tracer.start_as_current_span("resize", self._grants.trace_of(node), attributes=attributes):
+                    await self._apply(resize)
+
+    def _plan(self, name: str) -> Resize | None:
+        grants, node = self._grants.get(name), self._cache[NODE].get(Key("", name))
+        if grants is None or node is None or not self._nodes.may_write(name):
+            return None
+        if any(stub.node == name for stub in self._cache[POD].stubs.values()):
+            return None
+        pods = [self._ahead_of_cache.get(pod.metadata.uid, pod) for pod in self._pods_on[name]]
+        return next_resize(list(filter(self._still_ordered, grants.entries)), node, pods, self._cooling_off)
+
+    def _still_ordered(self, entry: Entry) -> bool:
+        """Deleting an SLA, or switching it to Preview, also stops the grants that are on their way."""
+        sla = self._cache[SLA].get(Key(entry.namespace, entry.sla))
+        return sla is not None and sla.spec.mode == "Auto"
+
+    async def _apply(self, resize: Resize) -> None:
+        namespace = resize.entry.namespace
+        ranges = self._cache[LIMIT_RANGE].in_namespace[namespace]
+        if resize.grows and self._cache[RESOURCE_QUOTA].in_namespace[namespace]:
+            # Every resize is charged at once, so the cached quota is behind as soon as there are two.
+            async with self._quota_locks[namespace]:
+                quotas = await self._service.kube.list(RESOURCE_QUOTA, namespace)
+                size, objection = admissible(resize, ranges, quotas)
+                objection = objection or await self._send(replace(resize, size=size))
+        else:
+            size, objection = admissible(resize, ranges, [])
+            objection = objection or await self._send(replace(resize, size=size))
+        if objection:
+            _RESIZES.labels("refused").inc()
+            self._set_back(resize.pod)
+            if self._service.problems.is_new((resize.entry.uid, objection)):
+                log.warning("resize refused", pod=str(resize.pod.key), cause=objection)
+            await self._events.once(POD, resize.pod, "Warning", "ResizeRefused", objection)
+
+    async def _send(self, resize: Resize) -> str:
+        """Returns the API server's objection, if it has one."""
+        try:
+            written = await self._service.kube.patch(POD, resize.pod.key, resize.patch(), "resize")
+        except ApiError as error:
+            if error.code in (404, 409) or "metadata.uid" in error.message:
+                _RESIZES.labels("conflict").inc()
+                self._pause(resize.pod, 0.25)  # for the cache to catch up
+                return ""
+            if error.code in (400, 403, 422):
+                if "pods/resize" in error.message:  # it is our permission that is missing
+                    self._service.unavailable(error)
+                return error.message
+            self._budget.pause(error.retry_after)
+            self._set_back(resize.pod)  # so that the retry begins with the node's other pods
+            raise
+        self._remember(written)
+        if resize.withdraws:
+            self._set_back(resize.pod)
+        _RESIZES.labels("withdrawn" if resize.withdraws else "applied").inc()
+        log.info(
+            "resized",
+            pod=str(resize.pod.key),
+            container=resize.container.name,
+            before=resize.entry.requested.requests(),
+            after=resize.size.requests(),
+            binding=resize.entry.binding,
+        )
+        return ""
+
+    def _remember(self, written: Pod) -> None:
+        cached = self._cache[POD].get(written.key)
+        uid, generation = written.metadata.uid, written.metadata.generation
+        if cached and cached.metadata.uid == uid and cached.metadata.generation < generation:
+            self._ahead_of_cache[uid] = written
+
+    def _on_pod(self, pod: Pod) -> None:
+        uid, cached = pod.metadata.uid, self._cache[POD].get(pod.key)
+        if cached is None or cached.metadata.uid != uid:
+            self._setbacks.pop(uid, None)
+            self._ahead_of_cache.pop(uid, None)
+        elif (written := self._ahead_of_cache.get(uid)) and cached.metadata.generation >= written.metadata.generation:
+            del self._ahead_of_cache[uid]
+        if self._grants.get(pod.spec.node_name):
+            self._nodes.add(pod.spec.node_name)
+
+    def _cooling_off(self, pod: Pod) -> bool:
+        setback = self._setbacks.get(pod.metadata.uid)
+        return setback is not None and time.monotonic() < setback.until
+
+    def _set_back(self, pod: Pod) -> None:
+        last = self._setbacks.get(pod.metadata.uid)
+        count = 1 + (last.failures if last and time.monotonic() < last.until + _LONGEST_COOL_OFF else 0)
+        wait = backoff(count, first=5, most=_LONGEST_COOL_OFF)
+        self._setbacks[pod.metadata.uid] = _Setback(count, time.monotonic() + wait)
+
+    def _pause(self, pod: Pod, seconds: float) -> None:
+        count, _ = self._setbacks.get(pod.metadata.uid, (0, 0))
+        self._setbacks[pod.metadata.uid] = _Setback(count, time.monotonic() + seconds)
+        self._nodes.add(pod.spec.node_name, after=seconds + 0.01)

@@ -1,0 +1,16 @@
+"""What the resizer reads and writes."""
+
+from trimtab.api.kinds import EVENT, LIMIT_RANGE, NODE, POD, RESOURCE_QUOTA, SLA
+from trimtab.messages.nodescales import GRANTED
+from trimtab.runtime.role import Permission, Role
+
+ROLE = Role(
+    "resizer",
+    caches=(POD, NODE, LIMIT_RANGE, RESOURCE_QUOTA, SLA),
+    follows=(GRANTED,),
+    permissions=(
+        Permission(POD, ("patch",), "resize"),
+        Permission(RESOURCE_QUOTA, ("list",)),
+        Permission(EVENT, ("create",)),
+    ),
+)

@@ -1,0 +1,80 @@
+"""One kind's part of the cluster stream, as its only writer.
+
+Each write names the sequence that it replaces, so a watcher that has lost its lease cannot overwrite its
+successor. After any failed write the ledger no longer knows the stream, and a new one must be loaded.
+"""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from prometheus_client import Counter
+
+from trimtab.api.kinds import Kind
+from trimtab.api.meta import Key
+from trimtab.bus.connection import Bus, SupersededError
+from trimtab.bus.follower import Delivery, follow
+from trimtab.messages.reconcile import CLUSTER, DELETIONS_KEPT, RECONCILE, SYNCED, ReconcileEvent, Synced
+from trimtab.runtime import clock
+from trimtab.runtime.jobs import until_first
+
+_PUBLISHED = Counter("trimtab_events_published_total", "Changes that the watcher put on the bus.", ["kind"])
+
+
+class _Stored(NamedTuple):
+    sequence: int
+    fingerprint: int
+    deleted_at: datetime | None
+
+
+class Ledger:
+    def __init__(self, bus: Bus, kind: Kind[Any]) -> None:
+        self._bus, self._kind, self._subject = bus, kind, RECONCILE[kind]
+        self._stored: dict[Key, _Stored] = {}
+        self._synced_sequence = 0
+        self._confirming = asyncio.Lock()
+
+    def live_keys(self) -> set[Key]:
+        return {key for key, stored in self._stored.items() if stored.deleted_at is None}
+
+    async def load(self) -> None:
+        async with follow(self._bus, CLUSTER, self._remember, self._subject.pattern) as follower:
+            await until_first(follower.caught_up.wait(), follower.until_invalid())
+            if not follower.caught_up.is_set():
+                raise SupersededError
+        _, self._synced_sequence = await self._bus.last(SYNCED, (self._kind.token,))
+
+    async def put(self, key: Key, event: ReconcileEvent[Any]) -> None:
+        stored, fingerprint = self._stored.get(key), hash(msgspec.json.encode(event))
+        if stored and stored.fingerprint == fingerprint:
+            return
+        sequence = await self._bus.publish(self._subject, key, event, after=stored.sequence if stored else 0)
+        self._stored[key] = _Stored(sequence, fingerprint, event.deleted_at)
+        _PUBLISHED.labels(self._kind.token).inc()
+
+    async def delete(self, key: Key) -> None:
+        await self.put(key, ReconcileEvent(deleted_at=clock.now()))
+
+    async def confirm(self, synced: Synced) -> None:
+        async with self._confirming:
+            token = (self._kind.token,)
+            self._synced_sequence = await self._bus.publish(SYNCED, token, synced, after=self._synced_sequence)
+
+    async def purge_deletions(self) -> None:
+        """Drop the deletions that every follower has long since seen. No write may run meanwhile."""
+        now = clock.now()
+        for key, stored in list(self._stored.items()):
+            if stored.deleted_at and (now - stored.deleted_at).total_seconds() > DELETIONS_KEPT:
+                with self._bus.errors_explained():
+                    await self._bus.jetstream.delete_msg(CLUSTER.name, stored.sequence)
+                del self._stored[key]
+
+    def _remember(self, delivery: Delivery) -> None:
+        if (values := self._subject.values(delivery.subject)) is None:
+            return
+        deleted_at = None
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):  # then the list replaces or deletes it
+            deleted_at = self._subject.decode(delivery.payload).deleted_at
+        self._stored[Key(*values)] = _Stored(delivery.sequence, hash(delivery.payload), deleted_at)

@@ -1,0 +1,130 @@
+"""Lists and watches one kind, and tells the bus how current it is."""
+
+import asyncio
+import time
+from contextlib import aclosing
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from trimtab.api.crd import DEFINITIONS, INSTALL_COMMAND
+from trimtab.api.kinds import CRD, Kind
+from trimtab.api.meta import Key
+from trimtab.kube.client import Kube, ignoring
+from trimtab.messages.reconcile import Availability, Synced
+from trimtab.runtime import clock
+from trimtab.runtime.jobs import all_of
+from trimtab.runtime.problems import Problems
+from trimtab_watcher.ledger import Ledger
+from trimtab_watcher.plan import event_for, header_of
+
+_WATCH_SECONDS = 10  # short, because its clean end is the only proof that a quiet kind is current
+_CONFIRM_SECONDS = 5
+_RETRY_SECONDS = 3
+_RELIST_SECONDS = 600  # a new list also repairs whatever else was written to our subjects
+_WRITES_AT_ONCE = 50
+
+
+class _UnusableError(Exception):
+    """The installed CRD would prune our fields, and a pruned `mode: Preview` reads as live."""
+
+
+class Mirror:
+    def __init__(self, kind: Kind[Any], namespaces: list[str], kube: Kube, ledger: Ledger, problems: Problems) -> None:
+        self._kind, self._kube, self._ledger, self._problems = kind, kube, ledger, problems
+        self._definition = next((definition for definition in DEFINITIONS if definition.kind is kind), None)
+        self._proofs: dict[str, datetime | None] = dict.fromkeys(namespaces)
+        self._generations: dict[Key, tuple[str, int]] = {}
+        self._confirmed_at = 0.0
+
+    async def run(self) -> None:
+        """Mirror until it is time to list again."""
+        await self._ledger.load()
+        await self._ledger.purge_deletions()
+        deadline = time.monotonic() + _RELIST_SECONDS
+        while time.monotonic() < deadline:
+            self._proofs = dict.fromkeys(self._proofs)
+            try:
+                with ignoring(404):
+                    with ignoring(410):  # our version has expired
+                        await all_of(self._follow(namespace, deadline) for namespace in self._proofs)
+                    return
+                await self._delete(self._ledger.live_keys())
+                problem = (
+                    f"the CRD {self._definition.name} is missing; run: {INSTALL_COMMAND}" if self._definition else ""
+                )
+                await self._confirm(Synced(clock.now(), Availability.NOT_INSTALLED, problem))
+            except _UnusableError as error:
+                await self._confirm(Synced(clock.now(), Availability.UNUSABLE, str(error)))
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _follow(self, namespace: str, deadline: float) -> None:
+        version = await self._list(namespace)
+        while time.monotonic() < deadline:
+            started = time.monotonic()
+            version = await self._watch(namespace, version)
+            await self._check_definition()  # the server ends every watch of a CRD that has changed
+            await self._prove(namespace, clock.now())
+            await asyncio.sleep(started + 1 - time.monotonic())
+
+    async def _list(self, namespace: str) -> str:
+        started, version = clock.now(), ""
+        gone = {key for key in self._ledger.live_keys() if len(self._proofs) == 1 or self._owns(namespace, key)}
+        async for items, version in self._kube.pages(self._kind, namespace):  # noqa: B007
+            await self._check_definition()
+            events = [(header_of(item).key, event_for(self._kind, item)) for item in items]
+            gone -= {key for key, _ in events}
+            for start in range(0, len(events), _WRITES_AT_ONCE):
+                await all_of(self._ledger.put(*event) for event in events[start : start + _WRITES_AT_ONCE])
+        await self._delete(gone)
+        await self._prove(namespace, started)
+        return version
+
+    async def _watch(self, namespace: str, version: str) -> str:
+        async with aclosing(self._kube.watch(self._kind, namespace, version, _WATCH_SECONDS)) as events:
+            async for event in events:
+                header = header_of(event.object)
+                if event.type == "DELETED":
+                    self._generations.pop(header.key, None)
+                    await self._ledger.delete(header.key)
+                elif event.type != "BOOKMARK":
+                    await self._check_if_edited(header.key, (header.metadata.uid, header.metadata.generation))
+                    await self._ledger.put(header.key, event_for(self._kind, event.object))
+                version = header.metadata.resource_version
+                if time.monotonic() - self._confirmed_at > _CONFIRM_SECONDS and event.type != "BOOKMARK":
+                    await self._prove(namespace, clock.now())
+        return version
+
+    def _owns(self, namespace: str, key: Key) -> bool:
+        """The first namespace also clears away those that are no longer managed."""
+        return key.namespace == namespace or (key.namespace not in self._proofs and namespace == min(self._proofs))
+
+    async def _delete(self, keys: set[Key]) -> None:
+        for key in keys:
+            await self._ledger.delete(key)
+
+    async def _check_if_edited(self, key: Key, generation: tuple[str, int]) -> None:
+        """A watch outlives a change of its CRD by a second, in which a pruned spec could get through."""
+        if self._definition and self._definition.status_subresource and self._generations.get(key) != generation:
+            await self._check_definition()
+            self._generations[key] = generation
+
+    async def _check_definition(self) -> None:
+        if self._definition:
+            installed = msgspec.json.decode(await self._kube.request("GET", CRD.path(name=self._definition.name)))
+            if complaint := self._definition.complaint(installed):
+                raise _UnusableError(complaint)
+
+    async def _prove(self, namespace: str, at: datetime) -> None:
+        self._proofs[namespace] = at
+        if len(times := list(filter(None, self._proofs.values()))) == len(self._proofs):
+            await self._confirm(Synced(min(times), Availability.CURRENT))
+
+    async def _confirm(self, synced: Synced) -> None:
+        await self._ledger.confirm(synced)
+        self._confirmed_at = time.monotonic()
+        if synced.problem:
+            self._problems.report(self._kind.token, synced.problem)
+        else:
+            self._problems.clear(self._kind.token)
