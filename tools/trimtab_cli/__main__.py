@@ -1,0 +1,3 @@
+from trimtab_cli.main import main
+
+main()

@@ -1,0 +1,22 @@
+"""`trimtab crds`."""
+
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from trimtab.api.crd import DEFINITIONS
+from trimtab.api.manifest import to_yaml
+from trimtab_cli.output import print_json
+
+
+def crds(*, output: Annotated[Literal["yaml", "json"], Parameter(name=["--output", "-o"])] = "yaml") -> None:
+    """Print the CustomResourceDefinitions, for `kubectl apply --server-side -f -`.
+
+    Args:
+        output: json prints one List.
+    """
+    manifests = [definition.manifest() for definition in DEFINITIONS]
+    if output == "json":
+        print_json({"apiVersion": "v1", "kind": "List", "items": manifests})
+    else:
+        print(to_yaml(manifests), end="")

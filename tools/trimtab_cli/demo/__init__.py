@@ -1,0 +1,3 @@
+"""`trimtab demo`."""
+
+__all__: list[str] = []

@@ -1,0 +1,63 @@
+"""The command line. Each command's module is imported only when it runs, since some are heavy."""
+
+import os
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+from cyclopts.config import Env
+
+from trimtab.errors import InputError, UnavailableError
+
+_SERVICES = {
+    "watcher": "Watch the cluster and publish every change on the bus.",
+    "recommender": "Read each pod's samples, propose its size, and report on its SLA.",
+    "contention": "Fit each node's proposals into the room that it has.",
+    "resizer": "Apply grants to running pods.",
+}
+_FROM_ENVIRONMENT = Env("TRIMTAB_", command=False)
+
+app = App(
+    name="trimtab",
+    help="A capacity control plane for Kubernetes.",
+    version=lambda: version("trimtab"),
+    default_parameter=Parameter(negative=()),
+    help_format="plaintext",
+)
+app.command("trimtab_cli.demo.command:demo", "demo", help="Watch pods follow their load on a local cluster.")
+app.command("trimtab_cli.crds:crds", "crds", help="Print the CustomResourceDefinitions.")
+app.command(
+    "trimtab_cli.status:status",
+    "status",
+    help="Show the services, their replicas and the age of the cache.",
+    config=_FROM_ENVIRONMENT,
+)
+
+sandbox = app.command(App(name="sandbox", help="Run a local cluster with virtual nodes and every service."))
+sandbox.command("trimtab_cli.sandbox:up", "up", help="Start it.")
+sandbox.command("trimtab_cli.sandbox:down", "down", help="Stop it.")
+
+run = app.command(App(name="run", help="Run one service.", config=_FROM_ENVIRONMENT))
+for name, summary in _SERVICES.items():
+    run.command(f"trimtab_{name}.main:main", name, help=summary)
+
+
+def main() -> None:
+    try:
+        app(print_error=False, exit_on_error=False, result_action="return_none")
+    except (CycloptsError, InputError) as error:
+        _fail(2, error)
+    except UnavailableError as error:
+        _fail(1, error)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        sys.exit(1)
+
+
+def _fail(code: int, error: Exception) -> None:
+    from trimtab_cli.output import printable
+
+    print(f"trimtab: {printable(' '.join(str(error).split()))}", file=sys.stderr)
+    sys.exit(code)

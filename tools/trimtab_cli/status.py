@@ -1,0 +1,116 @@
+"""`trimtab status`."""
+
+import asyncio
+import sys
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated
+
+from cyclopts import Parameter
+from msgspec import Struct
+
+from trimtab.api.kinds import WATCHED
+from trimtab.bus.connection import Bus, BusSettings
+from trimtab.errors import UnavailableError
+from trimtab.messages.leases import LEASES, LeaseTable
+from trimtab.messages.reconcile import STALE_AFTER, SYNCED
+from trimtab.runtime import clock
+from trimtab.runtime.partitions import PREDECESSOR
+from trimtab_cli.output import Output, print_json, stdout, table
+from trimtab_sandbox.roles import ROLES
+
+CLIENT_NAME = "cli"
+
+
+class Replica(Struct, rename="camel"):
+    name: str
+    version: str
+    partitions: int
+    cache_age: float | None
+    problems: tuple[str, ...]
+
+
+class ServiceStatus(Struct):
+    name: str
+    ready: bool
+    replicas: list[Replica]
+
+
+class KindStatus(Struct):
+    kind: str
+    state: str
+    age: float | None = None
+    problem: str = ""
+
+
+class Status(Struct):
+    healthy: bool
+    services: list[ServiceStatus]
+    cache: list[KindStatus]
+
+
+async def status(*, bus: Annotated[BusSettings, Parameter(name="*")] = BusSettings(), output: Output = "table") -> None:
+    """Show the services, their replicas and the age of the cache. Exits with 1 if anything is not ready."""
+    found = await read_status(bus)
+    if output == "json":
+        print_json(found)
+    else:
+        _print(found)
+    if not found.healthy:
+        sys.exit(1)
+
+
+async def read_status(settings: BusSettings) -> Status:
+    bus = Bus(settings, CLIENT_NAME)
+    try:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(bus.connect(), 3)
+        if bus.problem:
+            raise UnavailableError(f"{bus.problem}; name the bus with TRIMTAB_NATS_URL or --nats-url")
+        services = [_service(role.name, (await bus.last(LEASES, (role.name,)))[0], clock.now()) for role in ROLES]
+        kinds = []
+        for kind in WATCHED:
+            if synced := (await bus.last(SYNCED, (kind.token,)))[0]:
+                age = round((clock.now() - synced.time).total_seconds(), 1)
+                kinds.append(
+                    KindStatus(kind.name, "Stale" if age > STALE_AFTER else synced.availability, age, synced.problem)
+                )
+            else:
+                kinds.append(KindStatus(kind.name, "Waiting"))
+    finally:
+        await bus.close()
+    return Status(all(service.ready for service in services), services, kinds)
+
+
+def _service(name: str, leases: LeaseTable | None, now: datetime) -> ServiceStatus:
+    leases = leases or LeaseTable()
+    holders = list(leases.holders.values())
+    replicas = [
+        Replica(
+            replica,
+            member.version,
+            holders.count(replica),
+            member.cache_age and round(member.cache_age, 1),
+            member.problems,
+        )
+        for replica, member in sorted(leases.members.items())
+        if replica != PREDECESSOR and (now - member.renewed_at).total_seconds() < member.lease_seconds
+    ]
+    return ServiceStatus(name, any(replica.partitions and not replica.problems for replica in replicas), replicas)
+
+
+def _print(found: Status) -> None:
+    rows = []
+    for service in found.services:
+        if not service.replicas:
+            rows.append([service.name, "-", "-", "-", "not running"])
+        for replica in service.replicas:
+            state = "; ".join(replica.problems) or ("ready" if replica.partitions else "standing by")
+            rows.append([service.name, replica.name, str(replica.partitions), _age(replica.cache_age), state])
+    stdout.print(table(["SERVICE", "REPLICA", "PARTITIONS", "CACHE AGE", "STATE"], rows), "")
+    kinds = [[kind.kind, _age(kind.age), kind.problem or kind.state] for kind in found.cache]
+    stdout.print(table(["KIND", "AGE", "STATE"], kinds))
+
+
+def _age(seconds: float | None) -> str:
+    return "-" if seconds is None else f"{seconds:.0f}s"

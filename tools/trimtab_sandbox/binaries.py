@@ -1,0 +1,110 @@
+"""Finds the servers' programs, and fetches them into the user's cache on first use. No root is needed."""
+
+import asyncio
+import fcntl
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from trimtab.errors import UnavailableError
+
+KUBERNETES_VERSION = "1.34"
+_CONTROL_PLANE = (f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBERNETES_VERSION}", "etcd")
+
+Progress = Callable[[str], None]
+
+
+def runs_here() -> bool:
+    """conda-forge builds the control plane for one platform only."""
+    return "TRIMTAB_KUBERNETES_BIN" in os.environ or (sys.platform, platform.machine()) == ("linux", "x86_64")
+
+
+async def kubernetes(progress: Progress) -> Path:
+    """The folder that holds etcd, the control plane and kubectl."""
+    if folder := os.environ.get("TRIMTAB_KUBERNETES_BIN"):
+        return Path(folder)
+    if not runs_here():
+        raise UnavailableError("the sandbox needs Linux on x86-64; here, run `docker compose up --wait` instead")
+    return await from_conda_forge(f"kubernetes-{KUBERNETES_VERSION}", _CONTROL_PLANE, progress)
+
+
+async def from_conda_forge(name: str, packages: tuple[str, ...], progress: Progress) -> Path:
+    with _cached(name) as (prefix, present):
+        if not present:
+            import rattler
+
+            progress(f"Downloading {', '.join(packages)} from conda-forge (once)")
+            try:
+                virtual = rattler.VirtualPackage.detect()
+                records = await rattler.solve(["conda-forge"], packages, virtual_packages=virtual)
+                await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
+            except Exception as error:  # its exceptions share no base class
+                raise UnavailableError(
+                    f"cannot fetch {name} from conda-forge: {' '.join(str(error).split())}"
+                ) from error
+        return prefix / "bin"
+
+
+async def from_debian(name: str, progress: Progress) -> Path:
+    """A program that is installed, or else the one in Debian's package of the same name."""
+    if found := shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])):
+        return Path(found)
+    with _cached(name) as (prefix, present):
+        if not present:
+            if not shutil.which("apt-get"):
+                raise UnavailableError(f"{name} is not on PATH; install it with: {_install_command(name)}")
+            progress(f"Downloading Debian's {name} (once)")
+            await asyncio.to_thread(_unpack, name, prefix)
+        return next(prefix.glob(f"usr/*bin/{name}"))
+
+
+def _unpack(package: str, prefix: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
+            return subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
+
+        if run("apt-get", "download", package).returncode:
+            # The machine has no package lists, or old ones. Fetch our own, where a user may write.
+            Path(scratch, "lists", "partial").mkdir(parents=True)
+            private = ("-o", f"Dir::State::Lists={scratch}/lists", "-o", f"Dir::Cache={scratch}/cache")
+            run("apt-get", *private, "update")
+            run("apt-get", *private, "download", package)
+        archive = next(Path(scratch).glob("*.deb"), None)
+        if archive is None or run("dpkg", "--extract", archive, prefix).returncode:
+            raise UnavailableError(f"apt could not fetch {package}; install it with: {_install_command(package)}")
+
+
+def _install_command(name: str) -> str:
+    managers = {
+        "apt-get": "sudo apt-get install",
+        "dnf": "sudo dnf install",
+        "apk": "sudo apk add",
+        "pacman": "sudo pacman -S",
+    }
+    return next(
+        (f"{command} {name}" for tool, command in managers.items() if shutil.which(tool)), f"brew install {name}"
+    )
+
+
+@contextmanager
+def _cached(name: str) -> Iterator[tuple[Path, bool]]:
+    """A folder in the cache, and whether it is complete. One process at a time may fill it."""
+    root = user_cache_path("trimtab", ensure_exists=True)
+    prefix = root / name
+    with (root / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        present = (prefix / ".complete").exists()
+        if not present:
+            shutil.rmtree(prefix, ignore_errors=True)
+        yield prefix, present
+        if not present:
+            (prefix / ".complete").touch()

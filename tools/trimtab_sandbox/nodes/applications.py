@@ -1,0 +1,78 @@
+"""Gives each running pod an address, and serves its sidecar's metrics there."""
+
+import asyncio
+import errno
+import itertools
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+
+from aiohttp import web
+
+from trimtab.api.pod import Pod
+from trimtab.errors import UnavailableError
+from trimtab.metrics.sidecar_format import PATH, PORT
+from trimtab_sandbox.nodes.application import Application
+from trimtab_sandbox.nodes.informer import Informer
+
+_ATTEMPTS = 50
+
+
+class Applications:
+    def __init__(self, pods: Informer[Pod], network: IPv4Network) -> None:
+        self._pods, self._network = pods, network
+        self._addresses = itertools.cycle(map(str, network.hosts()))
+        self._running: dict[str, Application] = {}
+        self._listeners: dict[str, asyncio.Server] = {}
+        pods.on_change(self._on_pod)
+
+    def __iter__(self) -> Iterator[Application]:
+        return iter(list(self._running.values()))
+
+    def of(self, pod: Pod) -> Application | None:
+        return self._running.get(pod.metadata.uid)
+
+    def memory_used(self, pod: Pod) -> dict[str, int]:
+        return {app.container: app.spec.memory_usage} if (app := self.of(pod)) else {}
+
+    async def start(self, pod: Pod) -> str:
+        """Returns the pod's address. A pod that has one keeps it."""
+        if app := self.of(pod):
+            return app.address
+        taken = {other.status.pod_ip for other in self._pods} | {app.address for app in self}
+        fresh = (
+            address for address in itertools.islice(self._addresses, len(taken) + _ATTEMPTS) if address not in taken
+        )
+        for address in [pod.status.pod_ip] if pod.status.pod_ip else fresh:
+            app = Application(pod, address, pod.spec.containers[0].name)
+            if await self._listen(app):
+                self._running[pod.metadata.uid] = app
+                self._on_pod(pod)
+                return address
+        raise UnavailableError(f"no address in {self._network} is free on port {PORT}; is a server listening on all?")
+
+    async def _listen(self, app: Application) -> bool:
+        async def handle(request: web.BaseRequest) -> web.Response:
+            report, single = app.report(), request.path.removeprefix("/metric/")
+            if request.path.startswith(PATH):
+                return web.json_response(report)
+            return web.json_response({single: report[single]}) if single in report else web.Response(status=404)
+
+        try:
+            server = web.Server(handle, access_log=None, keepalive_timeout=15)
+            self._listeners[app.pod.metadata.uid] = await asyncio.get_running_loop().create_server(
+                server, app.address, PORT
+            )
+        except OSError as error:
+            # An address that this machine does not hold is only a name, and nothing is served there.
+            return error.errno != errno.EADDRINUSE
+        return True
+
+    def _on_pod(self, pod: Pod) -> None:
+        uid, current = pod.metadata.uid, self._pods.get(pod.key)
+        if current and current.metadata.uid == uid and not current.finished:
+            if app := self._running.get(uid):
+                app.pod = current
+        else:
+            self._running.pop(uid, None)
+            if listener := self._listeners.pop(uid, None):
+                listener.close()

@@ -1,0 +1,138 @@
+"""Serves the pods' measurements as metrics.k8s.io, as custom.metrics.k8s.io, and for Prometheus to scrape."""
+
+from collections.abc import Iterator
+
+import msgspec
+from aiohttp import web
+
+from trimtab.api.core import Node
+from trimtab.api.crd import Json
+from trimtab.capacity.accounting import lifelong
+from trimtab.runtime import clock
+from trimtab_sandbox.nodes.application import Application
+from trimtab_sandbox.nodes.applications import Applications
+from trimtab_sandbox.nodes.informer import Informer
+from trimtab_sandbox.nodes.label_query import matches
+
+_RESOURCE, _CUSTOM = "metrics.k8s.io/v1beta1", "custom.metrics.k8s.io/v1beta2"
+_CUSTOM_METRICS = ("response_time", "request_count", "throughput", "error_count", "in_flight")
+_CFS_PERIOD = 0.1
+
+
+def json_response(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
+
+
+class MetricsApi:
+    def __init__(self, nodes: Informer[Node], apps: Applications) -> None:
+        self._nodes, self._apps = nodes, apps
+
+    def routes(self) -> list[web.RouteDef]:
+        in_namespace = "namespaces/{namespace}/pods"
+        return [
+            *(web.get(f"/apis/{api}", self._discovery) for api in (_RESOURCE, _CUSTOM)),
+            *(
+                web.get(f"/apis/{_RESOURCE}/{path}", self._pod_usage)
+                for path in ("pods", in_namespace, in_namespace + "/{name}")
+            ),
+            *(web.get(f"/apis/{_RESOURCE}/{path}", self._node_usage) for path in ("nodes", "nodes/{name}")),
+            web.get(f"/apis/{_CUSTOM}/{in_namespace}/{{name}}/{{metric}}", self._custom),
+        ]
+
+    async def exposition(self, _: web.Request) -> web.Response:
+        """The series that Istio's proxies and cAdvisor would expose. Scrape with `honor_labels`."""
+        return web.Response(text="".join(line for app in self._apps for line in _series(app)))
+
+    async def _discovery(self, request: web.Request) -> web.Response:
+        api = request.path.removeprefix("/apis/")
+        resources = [("pods", "PodMetrics"), ("nodes", "NodeMetrics")]
+        if api == _CUSTOM:
+            resources = [(f"pods/{metric}", "MetricValueList") for metric in _CUSTOM_METRICS]
+        listed = [
+            {"name": name, "singularName": "", "kind": kind, "namespaced": name != "nodes", "verbs": ["get", "list"]}
+            for name, kind in resources
+        ]
+        return json_response({"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": api, "resources": listed})
+
+    async def _pod_usage(self, request: web.Request) -> web.Response:
+        items = []
+        for app in self._selected(request):
+            if usage := app.usage:
+                containers = [
+                    {"name": each.name, "usage": _usage([app] if each.name == app.container else [])}
+                    for each in lifelong(app.pod)
+                ]
+                metadata = {
+                    "name": app.pod.key.name,
+                    "namespace": app.pod.key.namespace,
+                    "labels": app.pod.metadata.labels,
+                }
+                items.append(
+                    {
+                        "metadata": metadata,
+                        "timestamp": usage.time,
+                        "window": f"{usage.window}s",
+                        "containers": containers,
+                    }
+                )
+        return _items(request, "PodMetrics", items)
+
+    async def _node_usage(self, request: web.Request) -> web.Response:
+        names = [node.key.name for node in self._nodes if request.match_info.get("name") in (None, node.key.name)]
+        used = {name: _usage([app for app in self._apps if app.pod.spec.node_name == name]) for name in names}
+        items = [
+            {"metadata": {"name": name}, "timestamp": clock.now(), "window": "15s", "usage": used[name]}
+            for name in names
+        ]
+        return _items(request, "NodeMetrics", items)
+
+    async def _custom(self, request: web.Request) -> web.Response:
+        metric, items = request.match_info["metric"], []
+        for app in self._selected(request):
+            if (value := app.report().get(metric)) is not None:
+                namespace, name = app.pod.key
+                items.append(
+                    {
+                        "describedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": name},
+                        "metric": {"name": metric},
+                        "timestamp": clock.now(),
+                        "windowSeconds": max(round(app.window.length), 1),
+                        "value": f"{round(value * (1e3 if metric == 'response_time' else 1e6))}u",  # seconds, not ms
+                    }
+                )
+        return json_response({"kind": "MetricValueList", "apiVersion": _CUSTOM, "metadata": {}, "items": items})
+
+    def _selected(self, request: web.Request) -> Iterator[Application]:
+        path, query = request.match_info, request.query.get("labelSelector", "")
+        for app in self._apps:
+            namespace, name = app.pod.key
+            named = path.get("namespace") in (None, namespace) and path.get("name") in (None, "*", name)
+            if named and matches(query, app.pod.metadata.labels):
+                yield app
+
+
+def _usage(apps: list[Application]) -> Json:
+    usages = [app.usage for app in apps if app.usage]
+    return {"cpu": f"{round(sum(u.cores for u in usages) * 1e9)}n", "memory": str(sum(u.memory or 0 for u in usages))}
+
+
+def _items(request: web.Request, kind: str, items: list[Json]) -> web.Response:
+    if "name" not in request.match_info:
+        return json_response({"kind": f"{kind}List", "apiVersion": _RESOURCE, "metadata": {}, "items": items})
+    if items:
+        return json_response({"kind": kind, "apiVersion": _RESOURCE, **items[0]})
+    status = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "NotFound", "code": 404}
+    return json_response(status | {"message": f"no metrics for {request.match_info['name']} yet"}, 404)
+
+
+def _series(app: Application) -> Iterator[str]:
+    totals, pod = app.totals, f'namespace="{app.pod.key.namespace}",pod="{app.pod.key.name}"'
+    for code, count, seconds in (("200", totals.finished, totals.request_seconds), ("503", totals.failed, 0)):
+        labels = f'{{{pod},reporter="destination",response_code="{code}"}}'
+        yield f"istio_request_duration_milliseconds_count{labels} {count}\n"
+        yield f"istio_request_duration_milliseconds_sum{labels} {seconds * 1000}\n"
+    labels = f'{{{pod},container="{app.container}"}}'
+    yield f"container_cpu_usage_seconds_total{labels} {totals.cpu_seconds}\n"
+    yield f"container_cpu_cfs_periods_total{labels} {totals.seconds / _CFS_PERIOD}\n"
+    yield f"container_cpu_cfs_throttled_periods_total{labels} {totals.throttled_seconds / _CFS_PERIOD}\n"
+    yield f"container_memory_working_set_bytes{labels} {app.spec.memory_usage}\n"
