@@ -14,6 +14,7 @@ from trimtab.api.sla import SUBJECT_TO_LABEL, ServiceLevelAgreement, SlaStatus
 from trimtab.errors import InputError
 from trimtab.kube.client import ApiError, ignoring
 from trimtab.messages.nodescales import GRANTED, Entry
+from trimtab.messages.reconcile import Stub
 from trimtab.runtime import clock
 from trimtab.runtime.budget import WriteBudget
 from trimtab.runtime.events import Recorder
@@ -38,6 +39,7 @@ class Reporter:
         self._pod_scales = self._cache[POD_SCALE].index(
             lambda scale: [Key(scale.key.namespace, scale.spec.service_level_agreement)]
         )
+        self._reported_stubs: dict[Key, Stub] = {}
         self._written_at: dict[tuple[str, Key], float] = {}
 
         self._slas = service.controller("sla", self.reconcile_sla, keys=self._cache[SLA].keys, needs=CONTROL_KINDS)
@@ -45,16 +47,15 @@ class Reporter:
             "label", self.reconcile_label, keys=self._cache[SERVICE].keys, needs=(SLA, SERVICE)
         )
         self._cache[SLA].on_change(self._on_sla)
+        self._cache[SLA].on_stub(self._slas.add)
         self._cache[SERVICE].on_change(self._on_service)
         self._cache[POD].on_change(self._on_pod)
 
     async def reconcile_sla(self, key: Key) -> float | None:
         sla, now = self._cache[SLA].get(key), clock.now()
         if sla is None:
-            if (stub := self._cache[SLA].stubs.get(key)) and self._service.problems.is_new(stub):
-                await self._budget.spend()
-                status = report.invalid(stub.problem, stub.generation, SlaStatus(), now)
-                await self._kube.apply(SLA, key, {"metadata": {"uid": stub.uid}, "status": status}, "status")
+            if stub := self._cache[SLA].stubs.get(key):
+                await self._report_stub(key, stub)
             self._written_at.pop(("status", key), None)
             self._written_at.pop(("podscales", key), None)
             return None
@@ -84,6 +85,16 @@ class Reporter:
             metadata = {"resourceVersion": service.metadata.resource_version, "labels": {SUBJECT_TO_LABEL: label}}
             with ignoring(404):
                 await self._kube.patch(SERVICE, key, {"metadata": metadata})
+
+    async def _report_stub(self, key: Key, stub: Stub) -> None:
+        """A stub does not show its status, so we remember what we have said."""
+        if self._reported_stubs.get(key) != stub:
+            await self._budget.spend()
+            status = report.invalid(stub.problem, stub.generation, SlaStatus(), clock.now())
+            await self._kube.apply(SLA, key, {"metadata": {"uid": stub.uid}, "status": status}, "status")
+            self._reported_stubs = {k: s for k, s in self._reported_stubs.items() if k in self._cache[SLA].stubs} | {
+                key: stub
+            }
 
     def _entries(self, census: Census) -> dict[str, Entry]:
         owners = {member.pod.metadata.uid: member.sla.key.name for member in census.members}

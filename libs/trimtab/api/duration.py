@@ -17,6 +17,6 @@ def seconds(text: str) -> float:
 
 def spell(length: float) -> str:
     """A short form for people, to three significant digits."""
-    if length >= 1000:
+    if length >= 999.5:
         return f"{length:.0f}s"
-    return f"{length * 1000:.3g}ms" if length < 0.9995 else f"{length:.3g}s"
+    return f"{round(length * 1000, 3):.3g}ms" if length < 0.9995 else f"{length:.3g}s"

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import Generic, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trimtab.capacity.columns import F, Flags, Floats, Reading, columns
 from trimtab.capacity.diagnosis import Diagnosis, Knowledge, diagnose
@@ -77,14 +78,14 @@ def decide(
         millicores, rules, urgency, learned = _step(
             Goal(*columns(goals)), Reading(*columns(readings)), remembered, period
         )
-    bindings = map(_BINDINGS.__getitem__, rules.astype(int).tolist())
+    bindings = map(_BINDINGS.__getitem__, rules.tolist())
     decisions = list(map(Decision, millicores.astype(int).tolist(), bindings, urgency.tolist()))
     return decisions, list(map(np.ndarray.copy, learned.T))
 
 
 def _step(
     goal: Goal[Floats], now: Reading[Floats], memory: Floats, period: float
-) -> tuple[Floats, Floats, Floats, Floats]:
+) -> tuple[Floats, NDArray[np.intp], Floats, Floats]:
     knowledge, level, gains, trial, _ = np.split(memory, _PARTS)
     current = np.rint(now.size * 1000)
     found, known = diagnose(Knowledge(*knowledge), now, goal.target)
@@ -124,7 +125,7 @@ def _step(
         found.idle,
     )
     gains = np.where(found.failing | (now.throughput == 0), gains, next_gains)
-    return millicores, rules, found.latency / goal.target, np.vstack([known, next_level, gains, next_trial])
+    return millicores, rules, found.latency / goal.target, np.array([*known, *next_level, *gains, *next_trial])
 
 
 def _allowance(trial: _Trial, found: Diagnosis, now: Reading[Floats]) -> tuple[Floats, _Trial]:
@@ -142,5 +143,7 @@ def _allowance(trial: _Trial, found: Diagnosis, now: Reading[Floats]) -> tuple[F
     return allowance, _Trial(size, rate, least_rate, worst_latency)
 
 
-def _first_of(*rules: Flags) -> Floats:
-    return np.select(rules, np.arange(len(rules), dtype=np.float64), len(rules))
+def _first_of(*rules: Flags) -> NDArray[np.intp]:
+    """For each pod, the index of the first rule that holds, or the number of rules."""
+    first: NDArray[np.intp] = np.argmax([*rules, np.ones_like(rules[0])], axis=0)
+    return first

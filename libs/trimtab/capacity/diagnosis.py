@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.capacity.columns import Flags, Floats, Reading, toward
+from trimtab.capacity.columns import Flags, Floats, Reading, or_else, toward
 from trimtab.capacity.queueing import cost_explaining, cpu_time
 
 _FULL = 0.92  # of the pod's CPU; measurements rarely show all of it
@@ -68,7 +68,7 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
     cost = np.where(starved & busy & same_size, np.fmax(cost, _per(now.size, served)), cost)
 
     # What arrived either finished or is still in flight.
-    mean_arrivals = np.maximum(now.throughput + np.nan_to_num(queued / np.fmax(interval, now.window)), 0)
+    mean_arrivals = np.maximum(now.throughput + or_else(queued / np.fmax(interval, now.window)), 0)
     saturated = starved | (np.maximum(served, mean_arrivals) * cost >= _FULL * now.mean_size)
     saturated &= measured | slow  # an inferred cost is only an upper bound
     at_capacity = np.fmax(now.throughput, now.size / cost)
@@ -93,7 +93,7 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
     carried = np.where(
         saturated, known.backlog + queued, np.fmax(np.minimum(known.backlog + queued, 0.8 * known.backlog), 0)
     )
-    backlog = np.fmax(np.fmin(carried, beyond_service), 0)
+    backlog = np.fmax(np.fmin(np.where(starved & busy, np.nan, carried), beyond_service), 0)
     saturated |= backlog > served * target
 
     diagnosis = Diagnosis(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.capacity.columns import Flags, Floats
+from trimtab.capacity.columns import Flags, Floats, or_else
 
 FLOOR_MILLICORES = 5
 
@@ -24,9 +24,9 @@ def gain_control(
     gains: Gains, millicores: Floats, response_time: Floats, target: Floats, adaptive: Flags
 ) -> tuple[Floats, Gains]:
     """The millicores that each pod should have."""
-    previous = np.nan_to_num(gains.error, nan=0)
-    proportional = np.nan_to_num(gains.proportional, nan=40)
-    integral = np.nan_to_num(gains.integral, nan=80)
+    previous = or_else(gains.error, 0)
+    proportional = or_else(gains.proportional, 40)
+    integral = or_else(gains.integral, 80)
 
     with np.errstate(divide="ignore"):
         error = np.clip(1 / np.maximum(_whole_ms(target), 0.001) - 1 / _whole_ms(response_time), -10, 10)

@@ -36,6 +36,7 @@ class Store(Generic[T]):
     def __init__(self) -> None:
         self._objects: dict[Key, T] = {}
         self._listeners: list[Callable[[T | None, T | None], None]] = []
+        self._stub_listeners: list[Callable[[Key], None]] = []
         self.stubs: dict[Key, Stub] = {}
         self.synced: Synced | None = None
         self.in_namespace = self.index(lambda item: [item.metadata.namespace])
@@ -65,6 +66,9 @@ class Store(Generic[T]):
 
         self._listeners.append(notify)
 
+    def on_stub(self, listener: Callable[[Key], None]) -> None:
+        self._stub_listeners.append(listener)
+
     def put(self, key: Key, new: T | None, stub: Stub | None = None) -> None:
         old = self._objects.pop(key, None)
         self.stubs.pop(key, None)
@@ -72,6 +76,8 @@ class Store(Generic[T]):
             self._objects[key] = new
         elif stub is not None:
             self.stubs[key] = stub
+            for stub_listener in self._stub_listeners:
+                stub_listener(key)
         for listener in self._listeners:
             listener(old, new)
 

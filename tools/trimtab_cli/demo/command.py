@@ -95,9 +95,7 @@ class _Show:
             await manifests.apply(sandbox.kube, [manifests.manifest("v1", "Namespace", script.NAMESPACE)])
             for workload in script.cast(folder, self.seconds, trace):
                 await manifests.apply(sandbox.kube, workload.manifests())
-            progress(
-                f"To look around: {sandbox.plane.bin}/kubectl --kubeconfig {sandbox.plane.kubeconfig} get sla -A\n"
-            )
+            progress(f"To look around: {sandbox.plane.bin}/kubectl --kubeconfig {sandbox.plane.kubeconfig} get sla -A")
             with Live(console=stdout, auto_refresh=False) if self.live else nullcontext() as screen:
                 await self._play(sandbox, session, screen)
             progress("Stopping the cluster")
@@ -157,4 +155,4 @@ def _print(summary: Summary) -> None:
     ]
     stdout.print("", table(["SERVICE", "RESIZES", "CORES PER POD", "LATE"], rows), "")
     print(f"{summary.resizes} resizes, {summary.restarts} restarts, {summary.late_share:.1%} of requests late.")
-    print("That counts the surge on a full node and the slow database, which no resize could fix.")
+    print("`search` outgrows its node and `profile` waits for its database on purpose: no resize can fix those.")

@@ -1,0 +1,81 @@
+"""One sandbox for all tests: two replicas of each service, each with its own ServiceAccount, and a 1 s period."""
+
+import itertools
+import json
+
+import pytest
+
+from tests.integration.collector import Collector
+from tests.integration.site import Site
+from trimtab.bus.connection import Bus, BusSettings
+from trimtab_sandbox import binaries
+from trimtab_sandbox.sandbox import Options, Sandbox
+from trimtab_sandbox.supervisor import free_port
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="session")
+async def collector():
+    async with Collector() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def prometheus_url():
+    return f"http://127.0.0.1:{free_port()}"
+
+
+@pytest.fixture(scope="session")
+async def sandbox(tmp_path_factory, collector, prometheus_url):
+    folder = tmp_path_factory.mktemp("sandbox")
+    series = 'istio_request_duration_milliseconds_%s{namespace="$namespace",pod=~"$pods"}'
+    rate = "sum by (pod) (rate(%s[$window]))"
+    own_source = {
+        "responseTime": f"{rate % (series % 'sum')} / {rate % (series % 'count')} / 1000",
+        "requestRate": rate % (series % "count"),
+        "sampleTime": f"max by (pod) (timestamp({series % 'count'}))",
+        "window": "2s",
+        "maxAge": "5s",
+    }
+    metrics = {"prometheus": {"url": prometheus_url, "usageWindow": "3s"}, "sources": {"app": own_source}}
+    (folder / "metrics.json").write_text(json.dumps(metrics))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRIMTAB_METRICS_CONFIG", str(folder / "metrics.json"))
+        patch.setenv("TRIMTAB_OTLP_ENDPOINT", collector.url)
+        patch.setenv("OTEL_BSP_SCHEDULE_DELAY", "1000")
+        async with Sandbox(folder, Options(nodes=0, replicas=2, period=1)) as started:
+            patch.undo()
+            await _start_prometheus(started, prometheus_url)
+            yield started
+
+
+async def _start_prometheus(sandbox, url):
+    """It keeps only the namespaces named mesh-*, so that the others get their usage from metrics.k8s.io."""
+    job = {
+        "job_name": "pods",
+        "scrape_interval": "500ms",
+        "honor_labels": True,
+        "static_configs": [{"targets": [sandbox.describe().traffic.removeprefix("http://")]}],
+        "metric_relabel_configs": [{"source_labels": ["namespace"], "regex": "mesh-.*", "action": "keep"}],
+    }
+    folder = sandbox.directory.path
+    (folder / "prometheus.json").write_text(json.dumps({"scrape_configs": [job]}))
+    flags = [f"--config.file={folder}/prometheus.json", f"--storage.tsdb.path={folder}/tsdb"]
+    program = await binaries.from_debian("prometheus", print)
+    sandbox.supervisor.start("prometheus", [program, *flags, f"--web.listen-address={url.removeprefix('http://')}"])
+
+
+@pytest.fixture
+async def site(sandbox, request):
+    await sandbox.until_ready()
+    async with Site(sandbox, f"{getattr(request, 'param', 'test')}-{next(_numbers)}") as made:
+        yield made
+
+
+@pytest.fixture
+async def bus(sandbox):
+    connection = Bus(BusSettings(nats_url=sandbox.describe().nats), "test")
+    await connection.connect()
+    yield connection
+    await connection.close()

@@ -1,0 +1,101 @@
+"""Samples from a real Prometheus, from the aggregated metrics APIs, and from sidecars that misbehave."""
+
+import asyncio
+from functools import partial
+
+import pytest
+from aiohttp import web
+
+from tests.integration.site import fetch
+from tests.waiting import eventually, throughout
+from trimtab.messages.nodescales import GRANTED
+from trimtab.metrics import promql
+from trimtab.metrics.config import ISTIO, PrometheusConfig
+from trimtab.metrics.prometheus import Prometheus
+from trimtab.metrics.sidecar import scrape_session
+from trimtab.metrics.source import Scope
+from trimtab.runtime.health import serving
+from trimtab_sandbox.supervisor import free_port
+
+in_the_mesh = pytest.mark.parametrize("site", ["mesh"], indirect=True)
+
+
+async def entries(bus, site):
+    scales, _ = await bus.last(GRANTED, (site.name,))
+    return {entry.sla: entry for entry in scales.entries} if scales else {}
+
+
+@in_the_mesh
+async def test_prometheus_with_the_istio_preset_and_with_the_administrators_queries(site, bus):
+    await site.deploy("preset", rate=40, metric={"responseTime": "200m", "source": "istio"})
+    await site.deploy("own", cpu="300m", metric={"responseTime": "200m", "source": "app"})
+    await eventually(partial(site.cpu, "own"), lambda cpu: cpu > 600)
+    await eventually(partial(site.latency, "own"), lambda seconds: seconds < 0.2)
+
+    preset = (
+        await eventually(partial(entries, bus, site), lambda found: found["preset"].sample and found["preset"].usage)
+    )["preset"]
+    assert (preset.sample.window, preset.sample.error_rate, preset.usage.throttled) == (60, 0, 0)
+    assert preset.sample.response_time == pytest.approx(0.1)
+    assert preset.usage.memory == 32 * 2**20
+
+
+@in_the_mesh
+async def test_names_stay_text_in_a_query(site, prometheus_url):
+    await site.deploy()
+    name = (await site.pods())[0].key.name
+    async with scrape_session() as session:
+        server = Prometheus(PrometheusConfig(prometheus_url), session)
+
+        async def pods_in(scope):
+            return {
+                series.metric["pod"] for series in await server.query(promql.query_for(scope, None, "3s"), site.name)
+            }
+
+        await eventually(partial(pods_in, Scope(site.name, "api", (name,), 0.2)), lambda pods: pods == {name})
+        assert not await pods_in(Scope(site.name, 'api",pod!="', (name,), 0.2))
+        assert not await pods_in(Scope(site.name, "api", (name[:-1] + ".",), 0.2))
+        assert (
+            await server.query(promql.query_for(Scope('"} or up{a="', "api", (name,), 0.2), ISTIO, None), site.name)
+            == []
+        )
+
+
+async def test_custom_metrics(site, bus):
+    await site.deploy(cpu="300m", metric={"responseTime": "200m", "source": "customMetrics"})
+    await eventually(site.cpu, lambda cpu: cpu > 600)
+    found = await eventually(partial(entries, bus, site), lambda found: found["web"].usage and found["web"].urgency < 1)
+    assert (found["web"].sample.window, found["web"].usage.throttled) == (1, None)
+    await eventually(partial(entries, bus, site), lambda found: found["web"].sample.throughput == pytest.approx(30))
+
+
+async def test_a_sidecar_that_hangs_or_talks_nonsense_holds_its_own_pod_and_no_other(site):
+    port, metric = free_port(), {"responseTime": "200m"}
+    for name in ("hangs", "babbles"):
+        await site.deploy(name, rate=0, metric=metric | {"port": port}, maxResources={"cpu": "500m"})
+    (hangs,), (babbles,) = await site.pods("hangs"), await site.pods("babbles")
+
+    async def answer(request):
+        if request.host.startswith(f"{hangs.status.pod_ip}:"):
+            await asyncio.sleep(2)
+        return web.json_response({"response_time": -1})
+
+    apps = web.Application(), web.Application()
+    for app in apps:
+        app.router.add_get("/metrics/", answer)
+    async with serving(apps[0], hangs.status.pod_ip, port), serving(apps[1], babbles.status.pod_ip, port):
+        await site.deploy(cpu="300m")
+        await eventually(site.cpu, lambda cpu: cpu > 600)
+        for name, words in (("hangs", "did not answer"), ("babbles", "malformed")):
+            await eventually(
+                partial(site.condition, "Ready", "NoSamples", name), lambda ready, words=words: words in ready.message
+            )
+        await throughout(1, partial(site.cpu, "babbles"), lambda cpu: cpu == 1000)
+
+    assert sum(map(len, site.logged("recommender", str(babbles.key)))) == 1
+    pages = [
+        (await fetch(f"{url}/metrics"))[1]
+        for name, url in site.sandbox.describe().health.items()
+        if "recommender" in name
+    ]
+    assert any('trimtab_skipped_total{source="metrics"}' in page for page in pages)

@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from trimtab.errors import InputError
+from trimtab_cli.output import printable
+from trimtab_sandbox.nodes.label_query import matches
+from trimtab_sandbox.nodes.load import PREFIX, load_of
+from trimtab_sandbox.supervisor import free_port
+
+
+def trimtab(*arguments, cwd=None):
+    return subprocess.run(
+        [sys.executable, "-m", "trimtab_cli", *arguments], capture_output=True, text=True, cwd=cwd, timeout=60
+    )
+
+
+def test_crds_as_yaml_and_as_json():
+    documents = list(yaml.safe_load_all(trimtab("crds").stdout))
+    assert [each["spec"]["names"]["kind"] for each in documents] == ["ServiceLevelAgreement", "PodScale"]
+    assert json.loads(trimtab("crds", "--output", "json").stdout)["items"] == documents
+
+
+BAD_INPUT = {
+    "a command": (["resize"], "resize"),
+    "a number": (["demo", "--duration", "0"], "--duration"),
+    "a missing trace": (["demo", "--trace", "absent.csv"], "absent.csv"),
+    "a span": (["demo", "--trace", "load.csv", "--span", "soon"], "--span: 'soon' is not a duration"),
+    "a range": (["sandbox", "up", "--dir", "d", "--pod-cidr", "x"], "--pod-cidr"),
+    "a file for a folder": (["sandbox", "up", "--dir", "load.csv"], "load.csv"),
+    "no such sandbox": (["sandbox", "down", "--dir", "absent"], "absent: no such folder"),
+    "a kubeconfig": (["run", "resizer", "--kubeconfig", "load.csv"], "load.csv: not a usable kubeconfig"),
+    "an address": (["run", "contention", "--listen", "8080"], "--listen"),
+    "a bus": (["status", "--nats-url", "http://x"], "--nats-url"),
+    "a password file": (["run", "contention", "--nats-password-file", "absent"], "absent"),
+}
+
+
+@pytest.mark.parametrize(("arguments", "words"), BAD_INPUT.values(), ids=list(BAD_INPUT))
+def test_bad_input_exits_with_2_and_one_line(tmp_path, arguments, words):
+    (tmp_path / "load.csv").write_text("timestamp,value\n0,1\n60,2\n")
+    result = trimtab(*arguments, cwd=tmp_path)
+    (line,) = (line for line in result.stderr.splitlines() if not line.startswith("{"))
+    assert (result.returncode, result.stdout) == (2, "")
+    assert words in line
+
+
+def test_status_names_a_bus_that_is_down_without_its_password():
+    port = free_port()
+    result = trimtab("status", "--nats-url", f"nats://me:hunter2@127.0.0.1:{port}")
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"trimtab: cannot use NATS at 127.0.0.1:{port}: connection refused;")
+
+
+def test_escapes_do_not_reach_the_terminal():
+    assert printable("a\x1b[2J\u202eé") == "a\\x1b[2J\\u202eé"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("requests-per-second", "-1"), ("cpu-per-request", "20"), ("trace", "absent.csv"), ("rps", "1")]
+)
+def test_a_bad_load_annotation_is_named(name, text):
+    with pytest.raises(InputError, match=PREFIX + name):
+        load_of({PREFIX + name: text})
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("", True),
+        ("app=web,!tier", True),
+        ("app in (db, web),app!=web", False),
+        ("app notin (db)", True),
+        ("tier", False),
+    ],
+)
+def test_label_query(query, found):
+    assert matches(query, {"app": "web"}) is found

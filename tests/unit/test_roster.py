@@ -1,0 +1,116 @@
+import msgspec
+import pytest
+
+from tests.builders import NOW, container, pod, service, sidecar, sla
+from trimtab.api.kinds import HPA, POD, REPLICA_SET, SERVICE, SLA, VPA, WATCHED
+from trimtab.metrics.config import MetricsConfig
+from trimtab.runtime.cache import Cache
+from trimtab_recommender.obstacles import obstacle_to
+from trimtab_recommender.roster import Roster
+
+
+def roster(*objects):
+    cache = Cache(WATCHED)
+    found = Roster(cache, MetricsConfig())
+    for kind, item in objects:
+        cache[kind].put(item.key, item)
+    return found
+
+
+def manager(subject, *slas, services=None):
+    found = roster(
+        (POD, subject), *((SLA, each) for each in slas), *((SERVICE, each) for each in services or [service()])
+    )
+    return (member := found.member(subject)) and member.sla.key.name
+
+
+NOT_CANARY = {"container": "api", "selector": {"matchExpressions": [{"key": "canary", "operator": "DoesNotExist"}]}}
+CLAIMS = {
+    "matched": (pod(), [sla()], None, "web"),
+    "the oldest wins": (pod(), [sla("a", age=1), sla("b", age=2)], None, "b"),
+    "then the first by name": (pod(), [sla("b"), sla("a")], None, "a"),
+    "an invalid winner leaves the pod alone": (pod(), [sla("a", age=1, metric={}), sla("b")], None, None),
+    "another namespace": (pod(metadata={"namespace": "other"}), [sla()], [service(), service(namespace="other")], None),
+    "a Service with no selector": (pod(), [sla()], [service(selector={})], None),
+    "part of a selector": (pod(), [sla()], [service(selector={"app": "web", "tier": "front"})], None),
+    "expressions count": (pod(), [sla(service=NOT_CANARY)], [service(labels={"canary": "yes"})], None),
+    "not bound": (pod(spec={"nodeName": ""}), [sla()], None, None),
+    "not running": (pod(phase="Pending"), [sla()], None, None),
+    "being deleted": (pod(metadata={"deletionTimestamp": NOW}), [sla()], None, None),
+}
+
+
+@pytest.mark.parametrize(("subject", "slas", "services", "name"), CLAIMS.values(), ids=list(CLAIMS))
+def test_who_manages_a_pod(subject, slas, services, name):
+    assert manager(subject, *slas, services=services) == name
+
+
+def test_a_pod_behind_two_services_counts_once_and_the_loser_knows_the_winner():
+    older, newer = sla("older", age=1), sla("newer")
+    found = roster((POD, pod()), (SLA, older), (SLA, newer), (SERVICE, service("a")), (SERVICE, service("b")))
+    assert len(found.census(older).members) == 1
+    assert (found.census(newer).members, found.census(newer).lost_to) == ([], {"older"})
+
+
+RESTART = {"resizePolicy": [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]}
+OBSTACLES = {
+    "best effort": (pod("web", container(cpu=None, memory=None, memory_limit=None)), "BestEffort"),
+    "no such container": (pod("web", container("other")), "no container named 'api'"),
+    "an init container": (pod("web", container("main"), init=(container(),)), "init container"),
+    "would restart": (pod("web", container(fields=RESTART)), "would restart"),
+    "pod-level resources": (pod(spec={"resources": {"limits": {"cpu": 1}}}), "pod-level"),
+    "windows": (pod(spec={"os": {"name": "windows"}}), "Windows"),
+    "static": (pod(metadata={"annotations": {"kubernetes.io/config.mirror": "x"}}), "static"),
+}
+
+
+@pytest.mark.parametrize(("subject", "words"), OBSTACLES.values(), ids=list(OBSTACLES))
+def test_obstacles(subject, words):
+    assert words in obstacle_to(subject, "api").message
+    assert manager(subject, sla()) is None
+
+
+def test_a_native_sidecar_is_managed():
+    assert manager(pod("web", container("main"), init=(sidecar("api", 200),)), sla()) == "web"
+
+
+def owned_by(kind, name):
+    return {"ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": "u", "controller": True}]}
+
+
+def hpa(target="Utilization", resource="cpu", workload="web", **metric):
+    source = {"containerResource" if metric else "resource": {"name": resource, "target": {"type": target}, **metric}}
+    return HPA, {"scaleTargetRef": {"kind": "Deployment", "name": workload}, "metrics": [source]}
+
+
+def vpa(mode="", *policies):
+    spec = {"updatePolicy": {"updateMode": mode}, "resourcePolicy": {"containerPolicies": policies}}
+    return VPA, {"targetRef": {"kind": "Deployment", "name": "web"}, **spec}
+
+
+RIVALS = {
+    "an HPA on utilisation": (hpa(), {"cpu"}),
+    "on an absolute value": (hpa("AverageValue"), set()),
+    "on memory": (hpa(resource="memory"), {"memory"}),
+    "on this container": (hpa(container="api"), {"cpu"}),
+    "on another container": (hpa(container="proxy"), set()),
+    "on another workload": (hpa(workload="db"), set()),
+    "a VPA": (vpa(), {"cpu", "memory"}),
+    "a VPA that is off": (vpa("Off"), set()),
+    "off for this container": (vpa("Recreate", {"containerName": "api", "mode": "Off"}), set()),
+    "for memory only": (vpa("Initial", {"containerName": "*", "controlledResources": ["memory"]}), {"memory"}),
+}
+
+
+@pytest.mark.parametrize(("rival", "resources"), RIVALS.values(), ids=list(RIVALS))
+def test_rivals(rival, resources):
+    kind, spec = rival
+    subject = pod(metadata=owned_by("ReplicaSet", "web-1"))
+    replica_set = msgspec.convert(
+        {"metadata": {"name": "web-1", "namespace": "shop", **owned_by("Deployment", "web")}}, REPLICA_SET.type
+    )
+    autoscaler = msgspec.convert({"metadata": {"name": "rival", "namespace": "shop"}, "spec": spec}, kind.type)
+    member = roster(
+        (POD, subject), (SLA, sla()), (SERVICE, service()), (REPLICA_SET, replica_set), (kind, autoscaler)
+    ).member(subject)
+    assert (member.rivals.keys(), member.preview) == (resources, "cpu" in resources)

@@ -1,0 +1,111 @@
+import asyncio
+from collections import Counter
+from datetime import timedelta
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.builders import NOW
+from trimtab.api.kinds import POD
+from trimtab.bus.follower import Delivery
+from trimtab.messages.leases import Member
+from trimtab.messages.reconcile import SYNCED, Availability, Synced
+from trimtab.runtime import clock
+from trimtab.runtime.budget import WriteBudget
+from trimtab.runtime.cache import Cache
+from trimtab.runtime.partitions import PARTITIONS, PREDECESSOR, first_table, is_settled, next_table, partition_of
+from trimtab.runtime.queue import WorkQueue
+
+MEMBER = Member(NOW, 15)
+
+
+def test_partitions_are_the_same_in_every_process():
+    assert [partition_of(name) for name in ("node-1", "node-2", "shop/web")] == ["15", "5", "3"]
+
+
+def test_nothing_is_taken_from_a_new_table_until_its_predecessor_has_expired():
+    table = next_table(first_table(PARTITIONS, MEMBER), "a", MEMBER, PARTITIONS, set())
+    assert set(table.holders.values()) == {PREDECESSOR}
+    assert set(next_table(table, "a", MEMBER, PARTITIONS, {PREDECESSOR}).holders.values()) == {"a"}
+
+
+@given(st.lists(st.sampled_from("abcde"), min_size=1, max_size=30))
+def test_in_any_order_of_turns_nothing_is_stolen_and_the_shares_end_up_even(turns):
+    table, members = first_table(PARTITIONS, MEMBER), sorted(set(turns))
+    for me in turns + members * 2:
+        others = {partition: holder for partition, holder in table.holders.items() if holder not in (me, PREDECESSOR)}
+        table = next_table(table, me, MEMBER, PARTITIONS, {PREDECESSOR})
+        assert others.items() <= table.holders.items()
+    assert is_settled(table, PARTITIONS)
+    assert max(Counter(table.holders.values()).values()) == -(-16 // len(members))
+
+
+async def test_a_key_never_runs_twice_at_once_and_a_change_during_its_run_is_not_lost():
+    runs, release, done = [], asyncio.Event(), asyncio.Event()
+
+    async def work(key):
+        runs.append("start")
+        await release.wait()
+        runs.append("end")
+        if len(runs) == 4:
+            done.set()
+
+    queue = WorkQueue(work)
+    queue.add("key")
+    await asyncio.sleep(0)
+    for _ in range(5):
+        queue.add("key")
+    release.set()
+    await done.wait()
+    await asyncio.sleep(0)
+    assert runs == ["start", "end", "start", "end"]
+
+
+async def test_dropped_keys_are_cancelled_and_the_rest_go_on():
+    finished = asyncio.Queue()
+
+    async def work(key):
+        await asyncio.sleep(0)
+        finished.put_nowait(key)
+
+    queue = WorkQueue(work)
+    queue.add("lost now")
+    queue.add("lost later", after=0.001)
+    queue.add("kept", after=0.02)
+    queue.drop(lambda key: key.startswith("lost"))
+    assert await finished.get() == "kept"
+
+
+async def test_the_budget_serves_the_most_urgent_first_and_sheds_what_can_wait():
+    budget, order = WriteBudget(200, lambda: 0.5), []
+    budget.pause(0.02)
+
+    async def write(urgency):
+        await budget.spend(urgency)
+        order.append(urgency)
+
+    writes = asyncio.gather(*map(write, (0.5, 9, 2)))
+    await asyncio.sleep(0)
+    assert not budget.spend_if_spare()
+    await writes
+    assert order == [9, 2, 0.5]
+
+
+DOUBTS = {
+    "current": (5, Availability.CURRENT, True, ""),
+    "not installed is complete": (5, Availability.NOT_INSTALLED, True, ""),
+    "stale": (31, Availability.CURRENT, True, "the watcher has not confirmed pods for over 30 s"),
+    "still loading": (5, Availability.CURRENT, False, "waiting for the watcher to publish pods"),
+    "pruned": (5, Availability.UNUSABLE, True, "fix the CRD"),
+}
+
+
+@pytest.mark.parametrize(("age", "availability", "caught_up", "doubt"), DOUBTS.values(), ids=list(DOUBTS))
+def test_when_the_cache_is_in_doubt(age, availability, caught_up, doubt):
+    cache = Cache([POD])
+    synced = Synced(clock.now() - timedelta(seconds=age), availability, "fix the CRD")
+    cache.accept(Delivery(SYNCED.name("pod"), msgspec.json.encode(synced), 1, {}))
+    cache.caught_up = caught_up
+    assert cache.doubt([POD]) == doubt
