@@ -3,16 +3,32 @@ VENV   := .venv
 BIN    := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test check format generate bench lock
+.PHONY: help demo demo-compose test e2e images check format generate bench lock
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-demo: $(VENV)/.runtime ## Watch pods follow their load on a local control plane (ARGS="--duration 60")
-	@$(BIN)/trimtab demo $(ARGS)
+# conda-forge has a control plane for Linux on x86-64 only.
+NATIVE := $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m))
+
+demo: $(if $(NATIVE),$(VENV)/.runtime,demo-compose) ## Watch pods follow their load on a local cluster (ARGS="--duration 60")
+	@$(if $(NATIVE),$(BIN)/trimtab demo $(ARGS))
+
+demo-compose: images ## The same, with each service in a container
+	@trap 'docker compose --project-name trimtab-demo down --volumes' EXIT; trap exit INT TERM; \
+	docker compose --project-name trimtab-demo up --wait && \
+	docker compose --project-name trimtab-demo exec $$([ -t 0 ] || echo --no-TTY) --user 65532 sandbox \
+		trimtab demo --sandbox /var/lib/trimtab/sandbox $(ARGS)
 
 test: $(VENV)/.dev ## Run the tests, against real servers (ARGS="tests/unit -k solver")
 	$(BIN)/pytest $(ARGS)
+
+e2e: $(VENV)/.dev ## Install the chart on a real kubelet, in a container, and resize a real service
+	deploy/image/build.sh trimtab nats node
+	$(BIN)/pytest tests/e2e $(ARGS)
+
+images: ## Build the images, on local bases if none can be pulled
+	deploy/image/build.sh
 
 check: $(VENV)/.dev ## Lint, check types and layers, and verify that generated files are current
 	$(BIN)/ruff check .

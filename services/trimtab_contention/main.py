@@ -44,7 +44,7 @@ async def main(*, settings: Settings = Settings()) -> None:
                 log.warning("node is short of CPU", node=name, cause=granted.pool.problem)
             await service.bus.publish(GRANTED, (name,), granted)
 
-    nodes = service.controller("node", reconcile, keys=proposals.nodes)
+    nodes = service.controller("grant", reconcile, keys=proposals.nodes)
     proposals.on_change(nodes.add)
     _FULL_NODES.set_function(lambda: sum(nodes.may_write(name) and bool(proposals.get(name)) for name in full))
     await service.run()

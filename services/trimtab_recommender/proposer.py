@@ -37,7 +37,7 @@ class Proposer:
         self._pods_on = service.cache[POD].index(lambda pod: [pod.spec.node_name] if pod.spec.node_name else [])
         self._tracks: dict[str, dict[TrackKey, Track]] = {}
         self._published: dict[str, set[str]] = {}
-        service.controller("partition", self.reconcile, keys=lambda: PARTITIONS, needs=CONTROL_KINDS, partition=str)
+        service.controller("propose", self.reconcile, keys=lambda: PARTITIONS, needs=CONTROL_KINDS, partition=str)
         service.leases.on_change(self._forget_lost_partitions)
         _MANAGED.set_function(lambda: sum(map(len, self._tracks.values())))
 

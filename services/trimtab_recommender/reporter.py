@@ -20,6 +20,7 @@ from trimtab.runtime.budget import WriteBudget
 from trimtab.runtime.events import Recorder
 from trimtab.runtime.service import Service
 from trimtab_recommender import report
+from trimtab_recommender.gauges import SlaGauges
 from trimtab_recommender.member import Census
 from trimtab_recommender.podscales import is_outdated, pod_scale_key, pod_scale_of
 from trimtab_recommender.role import CONTROL_KINDS
@@ -42,10 +43,11 @@ class Reporter:
         self._reported_stubs: dict[Key, Stub] = {}
         self._written_at: dict[tuple[str, Key], float] = {}
 
-        self._slas = service.controller("sla", self.reconcile_sla, keys=self._cache[SLA].keys, needs=CONTROL_KINDS)
+        self._slas = service.controller("report", self.reconcile_sla, keys=self._cache[SLA].keys, needs=CONTROL_KINDS)
         self._labels = service.controller(
             "label", self.reconcile_label, keys=self._cache[SERVICE].keys, needs=(SLA, SERVICE)
         )
+        self._gauges = SlaGauges(lambda key: self._slas.may_write(key) and self._cache[SLA].get(key) is not None)
         self._cache[SLA].on_change(self._on_sla)
         self._cache[SLA].on_stub(self._slas.add)
         self._cache[SERVICE].on_change(self._on_service)
@@ -56,6 +58,7 @@ class Reporter:
         if sla is None:
             if stub := self._cache[SLA].stubs.get(key):
                 await self._report_stub(key, stub)
+            self._gauges.forget(key)
             self._written_at.pop(("status", key), None)
             self._written_at.pop(("podscales", key), None)
             return None
@@ -103,6 +106,7 @@ class Reporter:
         return {entry.uid: entry for entry in sorted(entries, key=lambda entry: entry.pod)}
 
     async def _write_status(self, sla: ServiceLevelAgreement, status: SlaStatus) -> None:
+        self._gauges.note(sla.key, status)
         if not report.says_something_new(sla.status, status):
             return
         if status.observed_generation != sla.status.observed_generation:

@@ -42,7 +42,7 @@ class Resizer:
         for result in ("applied", "withdrawn", "refused", "conflict"):
             _RESIZES.labels(result)
 
-        self._nodes = service.controller("node", self.reconcile, keys=self._grants.nodes)
+        self._nodes = service.controller("resize", self.reconcile, keys=self._grants.nodes)
         self._grants.on_change(self._nodes.add)
         service.cache[POD].on_change(self._on_pod)
 

@@ -53,5 +53,5 @@ async def main(*, settings: Settings = Settings()) -> None:
             await asyncio.sleep(0.5 if service.problems.current() else 10)
 
     service.background(keep_streams)
-    service.controller("kind", mirror, keys=_KINDS.keys, partition=str)
+    service.controller("mirror", mirror, keys=_KINDS.keys, partition=str)
     await service.run()

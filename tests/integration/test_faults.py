@@ -19,8 +19,8 @@ from trimtab.messages.nodescales import GRANTED, PROPOSED, NodeScales
 from trimtab.messages.reconcile import RECONCILE, ReconcileEvent, Stub
 from trimtab.runtime import clock
 from trimtab.runtime.partitions import partition_of
+from trimtab_deploy.roles import ROLES
 from trimtab_sandbox import binaries
-from trimtab_sandbox.roles import ROLES
 from trimtab_sandbox.supervisor import Supervisor, free_port
 
 

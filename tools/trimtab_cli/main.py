@@ -14,6 +14,7 @@ _SERVICES = {
     "recommender": "Read each pod's samples, propose its size, and report on its SLA.",
     "contention": "Fit each node's proposals into the room that it has.",
     "resizer": "Apply grants to running pods.",
+    "proxy": "Measure an application's requests, as its sidecar.",
 }
 _FROM_ENVIRONMENT = Env("TRIMTAB_", command=False)
 
@@ -32,6 +33,8 @@ app.command(
     help="Show the services, their replicas and the age of the cache.",
     config=_FROM_ENVIRONMENT,
 )
+app.command("trimtab_cli.doctor.command:doctor", "doctor", help="Check a cluster before installing.")
+app.command("trimtab_cli.bus_users:bus_users", "bus-users", help="Make the NATS users that the services log in as.")
 
 sandbox = app.command(App(name="sandbox", help="Run a local cluster with virtual nodes and every service."))
 sandbox.command("trimtab_cli.sandbox:up", "up", help="Start it.")

@@ -17,9 +17,8 @@ from trimtab.messages.reconcile import STALE_AFTER, SYNCED
 from trimtab.runtime import clock
 from trimtab.runtime.partitions import PREDECESSOR
 from trimtab_cli.output import Output, print_json, stdout, table
-from trimtab_sandbox.roles import ROLES
-
-CLIENT_NAME = "cli"
+from trimtab_deploy.bus_access import CLI_USER
+from trimtab_deploy.roles import ROLES
 
 
 class Replica(Struct, rename="camel"):
@@ -61,7 +60,7 @@ async def status(*, bus: Annotated[BusSettings, Parameter(name="*")] = BusSettin
 
 
 async def read_status(settings: BusSettings) -> Status:
-    bus = Bus(settings, CLIENT_NAME)
+    bus = Bus(settings, CLI_USER)
     try:
         with suppress(TimeoutError):
             await asyncio.wait_for(bus.connect(), 3)

@@ -17,6 +17,7 @@ from platformdirs import user_cache_path
 from trimtab.errors import UnavailableError
 
 KUBERNETES_VERSION = "1.34"
+_HELM_VERSION = "3.19.0"
 _CONTROL_PLANE = (f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBERNETES_VERSION}", "etcd")
 
 Progress = Callable[[str], None]
@@ -32,8 +33,13 @@ async def kubernetes(progress: Progress) -> Path:
     if folder := os.environ.get("TRIMTAB_KUBERNETES_BIN"):
         return Path(folder)
     if not runs_here():
-        raise UnavailableError("the sandbox needs Linux on x86-64; here, run `docker compose up --wait` instead")
+        raise UnavailableError("the sandbox needs Linux on x86-64; here, use `make demo` or `docker compose up`")
     return await from_conda_forge(f"kubernetes-{KUBERNETES_VERSION}", _CONTROL_PLANE, progress)
+
+
+async def helm(progress: Progress) -> Path:
+    """One version, so that the plain YAML comes out the same everywhere."""
+    return await from_conda_forge(f"helm-{_HELM_VERSION}", (f"kubernetes-helm={_HELM_VERSION}",), progress) / "helm"
 
 
 async def from_conda_forge(name: str, packages: tuple[str, ...], progress: Progress) -> Path:
@@ -53,16 +59,17 @@ async def from_conda_forge(name: str, packages: tuple[str, ...], progress: Progr
         return prefix / "bin"
 
 
-async def from_debian(name: str, progress: Progress) -> Path:
-    """A program that is installed, or else the one in Debian's package of the same name."""
+async def from_debian(name: str, progress: Progress, package: str = "") -> Path:
+    """A program that is installed, or else the one in Debian's package, which is by default of the same name."""
+    package = package or name
     if found := shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])):
         return Path(found)
-    with _cached(name) as (prefix, present):
+    with _cached(package) as (prefix, present):
         if not present:
             if not shutil.which("apt-get"):
-                raise UnavailableError(f"{name} is not on PATH; install it with: {_install_command(name)}")
-            progress(f"Downloading Debian's {name} (once)")
-            await asyncio.to_thread(_unpack, name, prefix)
+                raise UnavailableError(f"{name} is not on PATH; install it with: {_install_command(package)}")
+            progress(f"Downloading Debian's {package} (once)")
+            await asyncio.to_thread(_unpack, package, prefix)
         return next(prefix.glob(f"usr/*bin/{name}"))
 
 

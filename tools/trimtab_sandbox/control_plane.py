@@ -60,7 +60,8 @@ class ControlPlane:
     def prepare(self) -> None:
         pki = self.directory / "pki"
         pki.mkdir(mode=0o700, exist_ok=True)
-        self._write_certificate()
+        if not self.key.exists():  # services that outlive a restart of the cluster still trust it
+            self._write_certificate()
         token = secrets.token_urlsafe()
         (pki / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
         (pki / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
@@ -136,7 +137,7 @@ class ControlPlane:
         certificate = (
             x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
             .not_valid_before(now - timedelta(hours=1))
-            .not_valid_after(now + timedelta(days=365))
+            .not_valid_after(now + timedelta(days=3650))
             .add_extension(x509.SubjectAlternativeName(names), critical=False)
             .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
             .sign(key, hashes.SHA256())

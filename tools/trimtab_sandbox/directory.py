@@ -14,13 +14,13 @@ from trimtab.errors import InputError
 class Description(Struct, rename="camel"):
     kubeconfig: str
     bin: str
-    nats: str
-    nats_store: str
-    traffic: str  # base URL of the workload model's own figures
-    health: dict[str, str]  # base URL of each service's process
     logs: str
     audit_log: str
-    pids: dict[str, int]
+    traffic: str  # base URL of the workload model's own figures
+    nats: str = ""
+    nats_store: str = ""
+    health: dict[str, str] = {}  # base URL of each service's process
+    pids: dict[str, int] = {}
 
 
 class Directory:
@@ -77,4 +77,9 @@ class Directory:
         draft.replace(self.description)
 
     def read(self) -> Description:
-        return msgspec.json.decode(self.description.read_bytes(), type=Description)
+        try:
+            return msgspec.json.decode(self.description.read_bytes(), type=Description)
+        except (OSError, msgspec.DecodeError) as error:
+            raise InputError(
+                str(self.path), "no sandbox is running here", "start one with `trimtab sandbox up`"
+            ) from error

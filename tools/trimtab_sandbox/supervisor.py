@@ -38,7 +38,7 @@ def _die_with_parent() -> None:
 class Supervisor:
     def __init__(self, logs: Path, on_change: Callable[[], None] = lambda: None) -> None:
         logs.mkdir(parents=True, exist_ok=True)
-        self._logs, self._on_change = logs, on_change
+        self.logs, self._on_change = logs, on_change
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self.pids: dict[str, int] = {}
         self.deaths: dict[str, int] = {}
@@ -56,7 +56,7 @@ class Supervisor:
         await self.stop(*self._tasks)
 
     def log_of(self, name: str) -> Path:
-        return self._logs / f"{name}.log"
+        return self.logs / f"{name}.log"
 
     async def _keep_running(self, name: str, command: Command, env: Mapping[str, str] | None) -> None:
         while True:

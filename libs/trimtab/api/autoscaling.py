@@ -31,11 +31,13 @@ class HorizontalSpec(Model, frozen=True):
 class HorizontalPodAutoscaler(Object, frozen=True):
     spec: HorizontalSpec
 
-    def governs(self, container: str, resource: str) -> bool:
-        """Whether it scales on utilisation, which a change of the request would distort."""
+    def governs(self, container: str | None, resource: str) -> bool:
+        """Whether it scales on utilisation, which a change of the request would distort. None is any container."""
         metrics = (metric.resource or metric.container_resource for metric in self.spec.metrics)
         return any(
-            metric.name == resource and metric.target.type == "Utilization" and metric.container in ("", container)
+            metric.name == resource
+            and metric.target.type == "Utilization"
+            and (container is None or metric.container in ("", container))
             for metric in metrics
             if metric
         )
@@ -64,8 +66,8 @@ class VerticalSpec(Model, frozen=True):
 class VerticalPodAutoscaler(Object, frozen=True):
     spec: VerticalSpec = VerticalSpec()
 
-    def governs(self, container: str, resource: str) -> bool:
+    def governs(self, container: str | None, resource: str) -> bool:
         policies = {policy.container_name: policy for policy in self.spec.resource_policy.container_policies}
-        policy = policies.get(container) or policies.get("*") or ContainerPolicy()
+        policy = policies.get(container or "*") or policies.get("*") or ContainerPolicy()
         active = "Off" not in (self.spec.update_policy.update_mode, policy.mode)
         return active and resource in policy.controlled_resources

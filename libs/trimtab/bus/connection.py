@@ -16,7 +16,7 @@ from nats.js.api import Header
 from opentelemetry import propagate
 
 from trimtab.errors import InputError, UnavailableError
-from trimtab.messages.subject import MESSAGE_LIMIT, M, Subject
+from trimtab.messages.subject import MESSAGE_LIMIT, M, Subject, escape
 
 _WRONG_LAST_SEQUENCE = 10071
 _NO_MESSAGE = 10037
@@ -106,7 +106,7 @@ class Bus:
             user_credentials=str(credentials) if credentials else None,
             tls=tls,
             # Replies go to a subject that only this client's user may read.
-            inbox_prefix=inbox_prefix(self._client_name),
+            inbox_prefix=inbox_prefix(settings.nats_user or self._client_name),
             max_reconnect_attempts=-1,
             reconnect_time_wait=0.5,  # type: ignore[arg-type]
             ping_interval=5,
@@ -180,5 +180,5 @@ class Bus:
         self.closed.set()
 
 
-def inbox_prefix(client_name: str) -> str:
-    return f"_INBOX.{client_name}"
+def inbox_prefix(user: str) -> str:
+    return f"_INBOX.{escape(user)}"

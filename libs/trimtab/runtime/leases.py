@@ -20,7 +20,8 @@ from trimtab.runtime.partitions import first_table, is_settled, next_table, with
 from trimtab.runtime.problems import Problems
 from trimtab.runtime.telemetry import log
 
-_HELD = Gauge("trimtab_partitions_held", "Partitions that this replica holds.")
+_HELD = Gauge("trimtab_partitions_held", "Partitions that this replica holds.", ["component"])
+_TOTAL = Gauge("trimtab_partitions", "Partitions that the replicas should hold between them.", ["component"])
 
 
 class Leases:
@@ -35,6 +36,8 @@ class Leases:
         self._expiries: dict[str, tuple[Member, float]] = {}
         self._lapse: asyncio.TimerHandle | None = None
         self._listeners: list[Callable[[], None]] = []
+        _TOTAL.labels(service).set(len(partitions))
+        _HELD.labels(service).set_function(lambda: len(self._held))
 
     def holds(self, partition: str) -> bool:
         return partition in self._held and time.monotonic() < self._trusted_until
@@ -111,7 +114,6 @@ class Leases:
     def _hold(self, partitions: frozenset[str]) -> None:
         if partitions != self._held:
             self._held = partitions
-            _HELD.set(len(partitions))
             log.info("holding partitions", partitions=[name for name in self._partitions if name in partitions])
             for listener in self._listeners:
                 listener()

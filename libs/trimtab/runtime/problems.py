@@ -7,6 +7,8 @@ from prometheus_client import Counter
 from trimtab.runtime.telemetry import log
 
 _SKIPPED = Counter("trimtab_skipped_total", "Inputs that were malformed or missing, and were skipped.", ["source"])
+for _source in ("bus", "metrics", "usage", "proposal"):
+    _SKIPPED.labels(_source)
 _REMEMBERED = 10_000
 
 

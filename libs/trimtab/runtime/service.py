@@ -17,6 +17,7 @@ from trimtab.messages.leases import Member
 from trimtab.messages.nodescales import NodeScales
 from trimtab.messages.subject import Subject
 from trimtab.runtime import access, clock
+from trimtab.runtime.address import host_and_port
 from trimtab.runtime.board import Board
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.controller import Controller
@@ -28,12 +29,14 @@ from trimtab.runtime.partitions import PARTITIONS, partition_of
 from trimtab.runtime.problems import Problems
 from trimtab.runtime.queue import K
 from trimtab.runtime.role import Role
-from trimtab.runtime.settings import ServiceSettings, host_and_port
+from trimtab.runtime.settings import ServiceSettings
 from trimtab.runtime.shutdown import stop_requests
 from trimtab.runtime.telemetry import VERSION, configure_logs, log, tracing
 
-_READY = Gauge("trimtab_ready", "1 while /readyz passes.")
-_CACHE_AGE = Gauge("trimtab_cache_age_seconds", "Time since the watcher last confirmed the least current kind.")
+_READY = Gauge("trimtab_ready", "1 while /readyz passes.", ["component"])
+_CACHE_AGE = Gauge(
+    "trimtab_cache_age_seconds", "Time since the watcher last confirmed the least current kind.", ["component"]
+)
 
 
 class Service:
@@ -92,8 +95,8 @@ class Service:
     async def run(self) -> None:
         """Serve until a signal, then stop all work and hand the partitions over."""
         host, port = host_and_port(self.settings.listen, "--listen")
-        _READY.set_function(lambda: not self.unready())
-        _CACHE_AGE.set_function(lambda: self.cache.age() or 0)
+        _READY.labels(self.role.name).set_function(lambda: not self.unready())
+        _CACHE_AGE.labels(self.role.name).set_function(lambda: self.cache.age() or 0)
         async with AsyncExitStack() as stack:
             stop = stack.enter_context(stop_requests())
             stack.enter_context(tracing(self.role.account, self.instance, self.settings.otlp_endpoint))

@@ -7,7 +7,6 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from trimtab.bus.connection import BusSettings
-from trimtab.errors import InputError
 from trimtab.kube.client import KubeSettings
 
 Positive = Annotated[float, Parameter(validator=Number(gt=0, lte=100_000))]
@@ -31,10 +30,3 @@ class ServiceSettings(BusSettings, KubeSettings):
     def scopes(self) -> list[str]:
         """The managed namespaces; the empty name stands for all of them."""
         return sorted(set(self.namespaces.replace(",", " ").split())) or [""]
-
-
-def host_and_port(address: str, flag: str) -> tuple[str, int]:
-    host, colon, port = address.rpartition(":")
-    if not (colon and port.isascii() and port.isdecimal() and int(port) < 65536):
-        raise InputError(flag, f"{address!r} is not an address", "write HOST:PORT, such as 127.0.0.1:8080")
-    return host.strip("[]") or "127.0.0.1", int(port)

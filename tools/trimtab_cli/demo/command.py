@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-import aiohttp
 from cyclopts import Parameter
 from cyclopts.validators import Number
 from msgspec import Struct
@@ -18,11 +17,13 @@ from trimtab.api import duration as durations
 from trimtab.api.kinds import SERVICE
 from trimtab.api.meta import Key
 from trimtab.errors import InputError, UnavailableError
+from trimtab.kube.client import Kube, KubeSettings, ignoring
 from trimtab.runtime.jobs import until_first
 from trimtab.runtime.shutdown import stop_requests
 from trimtab_cli.demo import script, snapshot, view
 from trimtab_cli.output import Output, print_json, progress, stdout, table
 from trimtab_sandbox import manifests
+from trimtab_sandbox.directory import Description, Directory
 from trimtab_sandbox.nodes.load import PREFIX
 from trimtab_sandbox.sandbox import Options, Sandbox
 from trimtab_workload.trace import Trace, read_trace
@@ -49,6 +50,7 @@ async def demo(
     trace: Path | None = None,
     span: str = "12h",
     duration: Annotated[float, Parameter(validator=Number(gte=1, lte=86400))] = 150,
+    sandbox: Path | None = None,
     output: Output = "table",
 ) -> None:
     """Start a local cluster, and watch its pods grow and shrink with their load.
@@ -57,12 +59,16 @@ async def demo(
         trace: A CSV of timestamp,value to replay as the load of one service.
         span: How much of the trace, around its peak, to squeeze into the demo.
         duration: Seconds to run for, once the cluster is up.
+        sandbox: The folder of a running sandbox to play on, in its namespace `demo`.
         output: json prints only the summary on standard output.
     """
     show = _Show(duration, trace.name if trace else None, live=output == "table" and stdout.is_terminal)
     with stop_requests() as stop, tempfile.TemporaryDirectory(prefix="trimtab-demo-") as folder:
         excerpt = _excerpt(trace, span) if trace else None
-        await until_first(stop.wait(), show.run(Path(folder), excerpt))
+        if sandbox:
+            await until_first(stop.wait(), show.on(Directory(sandbox).read(), Path(folder), excerpt))
+        else:
+            await until_first(stop.wait(), show.in_new_sandbox(Path(folder), excerpt))
     if output == "json":
         print_json(show.summary())
     else:
@@ -81,6 +87,15 @@ def _excerpt(path: Path, span: str) -> Trace:
     return trace.busiest(seconds)
 
 
+async def _clear_stage(kube: Kube) -> None:
+    """Remove what an earlier demo left on this sandbox."""
+    with ignoring(404):
+        while True:
+            with ignoring(409):
+                await kube.request("DELETE", f"/api/v1/namespaces/{script.NAMESPACE}")
+            await asyncio.sleep(1)
+
+
 @dataclass
 class _Show:
     seconds: float
@@ -90,26 +105,31 @@ class _Show:
     launched: float = field(default_factory=time.monotonic)
     first_resize: float | None = None
 
-    async def run(self, folder: Path, trace: Trace | None) -> None:
-        async with Sandbox(folder, Options(), progress) as sandbox, aiohttp.ClientSession() as session:
-            await manifests.apply(sandbox.kube, [manifests.manifest("v1", "Namespace", script.NAMESPACE)])
-            for workload in script.cast(folder, self.seconds, trace):
-                await manifests.apply(sandbox.kube, workload.manifests())
-            progress(f"To look around: {sandbox.plane.bin}/kubectl --kubeconfig {sandbox.plane.kubeconfig} get sla -A")
-            with Live(console=stdout, auto_refresh=False) if self.live else nullcontext() as screen:
-                await self._play(sandbox, session, screen)
+    async def in_new_sandbox(self, folder: Path, trace: Trace | None) -> None:
+        async with Sandbox(folder, Options(), progress) as sandbox:
+            await self.on(sandbox.describe(), folder, trace)
             progress("Stopping the cluster")
 
-    async def _play(self, sandbox: Sandbox, session: aiohttp.ClientSession, screen: Live | None) -> None:
+    async def on(self, sandbox: Description, folder: Path, trace: Trace | None) -> None:
+        async with Kube(KubeSettings(kubeconfig=sandbox.kubeconfig), "demo") as kube:
+            await _clear_stage(kube)
+            await manifests.apply(kube, [manifests.manifest("v1", "Namespace", script.NAMESPACE)])
+            for workload in script.cast(folder, self.seconds, trace):
+                await manifests.apply(kube, workload.manifests())
+            progress(f"To look around: {sandbox.bin}/kubectl --kubeconfig {sandbox.kubeconfig} get sla -A")
+            with Live(console=stdout, auto_refresh=False) if self.live else nullcontext() as screen:
+                await self._play(kube, sandbox.traffic, screen)
+
+    async def _play(self, kube: Kube, traffic_url: str, screen: Live | None) -> None:
         started, slowed = time.monotonic(), False
         while (elapsed := time.monotonic() - started) < self.seconds:
             share = elapsed / self.seconds
             with suppress(UnavailableError):  # whatever died is being started again
                 if (slow := script.SLOW_DEPENDENCY[0] <= share < script.SLOW_DEPENDENCY[1]) != slowed:
                     patch = {"metadata": {"annotations": {f"{PREFIX}wait-per-request": "600ms" if slow else None}}}
-                    await sandbox.kube.patch(SERVICE, Key(script.NAMESPACE, "profile"), patch)
+                    await kube.patch(SERVICE, Key(script.NAMESPACE, "profile"), patch)
                     slowed = slow
-                self.history.append(now := await snapshot.take(sandbox.kube, session, sandbox.describe().traffic))
+                self.history.append(now := await snapshot.take(kube, traffic_url))
                 if self.first_resize is None and snapshot.resizes(now.pods):
                     self.first_resize = round(time.monotonic() - self.launched, 1)
                 if screen:

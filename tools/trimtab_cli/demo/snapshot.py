@@ -44,9 +44,9 @@ def restarts(pods: list[Pod]) -> int:
     return sum(status.restart_count for pod in pods for status in pod.status.container_statuses)
 
 
-async def take(kube: Kube, session: aiohttp.ClientSession, traffic_url: str) -> Snapshot:
+async def take(kube: Kube, traffic_url: str) -> Snapshot:
     try:
-        async with session.get(f"{traffic_url}/traffic") as response:
+        async with aiohttp.request("GET", f"{traffic_url}/traffic") as response:
             traffic = msgspec.json.decode(await response.read(), type=dict[str, Figures])
     except aiohttp.ClientError as error:
         raise UnavailableError(f"the virtual nodes do not answer: {error}") from error

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import itertools
 from collections.abc import Iterator
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 
 from aiohttp import web
 
@@ -35,14 +35,15 @@ class Applications:
         return {app.container: app.spec.memory_usage} if (app := self.of(pod)) else {}
 
     async def start(self, pod: Pod) -> str:
-        """Returns the pod's address. A pod that has one keeps it."""
+        """Returns the pod's address. A pod keeps the one it has, unless the range has changed."""
         if app := self.of(pod):
             return app.address
+        old = pod.status.pod_ip
         taken = {other.status.pod_ip for other in self._pods} | {app.address for app in self}
         fresh = (
             address for address in itertools.islice(self._addresses, len(taken) + _ATTEMPTS) if address not in taken
         )
-        for address in [pod.status.pod_ip] if pod.status.pod_ip else fresh:
+        for address in [old] if old and IPv4Address(old) in self._network else fresh:
             app = Application(pod, address, pod.spec.containers[0].name)
             if await self._listen(app):
                 self._running[pod.metadata.uid] = app

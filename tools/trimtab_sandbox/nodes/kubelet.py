@@ -76,7 +76,8 @@ class Kubelet:
             if refused := pod_status.refusal(pod, node, neighbours):
                 return pod_status.rejected(refused)
             return pod_status.started(pod, await self._apps.start(pod), now)
-        await self._apps.start(pod)
+        if (address := await self._apps.start(pod)) != pod.status.pod_ip:
+            return pod_status.addressed(address)
         if change := pod_status.readiness(pod, now):
             return change
         if not pod_status.wants_resize(pod):

@@ -45,6 +45,10 @@ def rejected(refused: Refusal) -> Json:
     return {"phase": "Failed", "reason": f"OutOf{refused.resource}", "message": f"Pod was rejected: {refused.message}"}
 
 
+def addressed(address: str) -> Json:
+    return {"podIP": address, "podIPs": [{"ip": address}, {"$patch": "replace"}]}
+
+
 def started(pod: Pod, address: str, now: datetime) -> Json:
     def status(container: Container) -> Json:
         runs = container in lifelong(pod)
@@ -53,8 +57,7 @@ def started(pod: Pod, address: str, now: datetime) -> Json:
 
     return {
         "phase": "Running",
-        "podIP": address,
-        "podIPs": [{"ip": address}],
+        **addressed(address),
         "startTime": now,
         "observedGeneration": pod.metadata.generation,
         "containerStatuses": [status(container) for container in pod.spec.containers],

@@ -7,7 +7,7 @@ import msgspec
 from trimtab.api.crd import Json
 from trimtab.messages.catalogue import SUBJECTS
 from trimtab.messages.subject import MESSAGE_LIMIT, ROOT, Subject
-from trimtab_sandbox.roles import ROLES
+from trimtab_deploy.roles import ROLES
 
 _DESCRIPTION = f"""\
 Generated from `trimtab.messages`. Payloads are JSON of at most {MESSAGE_LIMIT // 1024} KiB, and the W3C `traceparent`

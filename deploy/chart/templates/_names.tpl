@@ -1,0 +1,44 @@
+{{/* Templates that take (list $ "component") name or label one part of the release. */}}
+
+{{- define "trimtab.prefix" -}}
+{{ ternary .Release.Name (printf "%s-trimtab" .Release.Name) (contains "trimtab" .Release.Name) | trunc 40 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "trimtab.name" -}}
+{{ include "trimtab.prefix" (first .) }}-{{ last . }}
+{{- end }}
+
+{{- define "trimtab.release" -}}
+app.kubernetes.io/name: trimtab
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "trimtab.selector" -}}
+{{ include "trimtab.release" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "trimtab.metadata" -}}
+name: {{ include "trimtab.name" . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "trimtab.selector" . | nindent 2 }}
+{{- end }}
+
+{{/* The enabled services, each with its RBAC rules. */}}
+{{- define "trimtab.services" -}}
+{{- $enabled := dict }}
+{{- range $name, $rules := .Files.Get "files/roles.yaml" | fromYaml }}
+{{- if (get $.Values $name).enabled }}{{ $_ := set $enabled $name $rules }}{{ end }}
+{{- end }}
+{{- toYaml $enabled }}
+{{- end }}
+
+{{- define "trimtab.image" -}}
+image: {{ printf "%s:%s" .Values.image.repository .Values.image.tag | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end }}
+
+{{- define "trimtab.busSecret" -}}
+{{ .Values.nats.auth.secret | default (include "trimtab.name" (list . "nats")) }}
+{{- end }}

@@ -1,0 +1,54 @@
+{{/* What every pod of the release shares. It meets the restricted Pod Security Standard. */}}
+
+{{- define "trimtab.podMetadata" -}}
+{{- $values := get (first .).Values (last .) -}}
+labels:
+  {{- merge (include "trimtab.selector" . | fromYaml) $values.podLabels | toYaml | nindent 2 }}
+annotations:
+  {{- merge (dict "trimtab.io/config" (include (printf "trimtab.config.%s" (ternary "nats" "service" (eq (last .) "nats"))) . | sha256sum | trunc 16)) $values.podAnnotations | toYaml | nindent 2 }}
+{{- end }}
+
+{{- define "trimtab.podSpec" -}}
+{{- $values := get (first .).Values (last .) -}}
+serviceAccountName: {{ include "trimtab.name" . }}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        {{- include "trimtab.selector" . | nindent 8 }}
+{{- range $field, $value := merge (pick $values "nodeSelector" "tolerations" "affinity" "priorityClassName") (pick (first .).Values "imagePullSecrets") }}
+{{- if $value }}
+{{ dict $field $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "trimtab.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "trimtab.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "trimtab.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # While NATS is away no service is ready, and that must not block a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "trimtab.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,3 @@
+"""The measuring sidecar: a reverse proxy for applications that have no latency metrics."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""`trimtab doctor`."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""What a deployment derives from the services' declarations: permissions, contracts and the dashboard."""
+
+__all__: list[str] = []

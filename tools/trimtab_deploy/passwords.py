@@ -1,0 +1,57 @@
+"""The bus users' passwords: made once, and then found again in a folder or in a Secret."""
+
+import base64
+import secrets
+from pathlib import Path
+
+import msgspec
+
+from trimtab.api.crd import Json
+from trimtab.api.kinds import Kind
+from trimtab.api.meta import Key, Object
+from trimtab.kube.client import Kube, ignoring
+from trimtab_deploy.bus_access import USERS
+
+
+class _Secret(Object, frozen=True):
+    data: dict[str, bytes] = {}
+
+
+_SECRET = Kind("Secret", "v1", "secrets", _Secret)
+_ACCOUNT = Kind("ServiceAccount", "v1", "serviceaccounts", Object)
+
+
+def _new() -> str:
+    return secrets.token_hex(24)
+
+
+def in_folder(folder: Path) -> dict[str, str]:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in USERS:
+        if not (folder / name).exists():
+            (folder / name).touch(mode=0o600)
+            (folder / name).write_text(_new())
+    return {name: (folder / name).read_text().strip() for name in USERS}
+
+
+async def in_secret(kube: Kube, key: Key) -> dict[str, str]:
+    """Servers that start together agree, since only one write of each version succeeds.
+
+    A new Secret is owned by the ServiceAccount of the same name, so that it goes with an uninstall.
+    """
+    while True:
+        secret = await kube.get(_SECRET, key)
+        missing = {
+            name: base64.b64encode(_new().encode()).decode() for name in USERS if not (secret and name in secret.data)
+        }
+        if secret and not missing:
+            return {name: secret.data[name].decode().strip() for name in USERS}
+        with ignoring(409):
+            if secret:
+                version = {"resourceVersion": secret.metadata.resource_version}
+                await kube.patch(_SECRET, key, {"metadata": version, "data": missing})
+            else:
+                metadata: Json = {"name": key.name}
+                if owner := await kube.get(_ACCOUNT, key):
+                    metadata["ownerReferences"] = [msgspec.to_builtins(_ACCOUNT.reference(owner))]
+                await kube.create(_SECRET, key.namespace, {"metadata": metadata, "data": missing})
