@@ -44,9 +44,11 @@ format: $(VENV)/.dev ## Format the code and apply safe lint fixes
 generate: $(VENV)/.dev ## Rewrite the generated files from the types
 	$(BIN)/python -m trimtab_cli.generate
 
-bench: $(VENV)/.dev ## Measure decision speed and the control laws
+bench: $(VENV)/.dev ## Measure the control laws, speed and footprint
 	$(BIN)/python -m benchmarks.decision_speed
 	$(BIN)/python -m benchmarks.step_response
+	$(BIN)/python -m benchmarks.idle_cost
+	$(BIN)/python -m benchmarks.proxy_latency
 
 lock: $(VENV)/.dev ## Pin the dependencies in constraints.txt
 	$(BIN)/pip install --quiet uv

@@ -72,7 +72,7 @@ services:
     build: {<<: *build, target: sandbox}
     # It takes addresses for its pods, and then drops root.
     user: root
-    cap_add: [NET_ADMIN, SETGID, SETUID]
+    cap_add: [NET_ADMIN, SETGID, SETUID, DAC_OVERRIDE] # the last lets `exec sandbox kubectl` read the kubeconfig
     entrypoint: [python, -m, trimtab_sandbox.container]
     command: [--state=/var/lib/trimtab/sandbox, --share=/var/lib/trimtab, --host=sandbox]
     environment: {KUBECONFIG: /var/lib/trimtab/sandbox/kubeconfig, HOME: /tmp}

@@ -1,12 +1,12 @@
 """A namespace and a 4-CPU node of one test's own, and the ways to look at them."""
 
-import asyncio
 import json
 from functools import partial
 from pathlib import Path
 
 import aiohttp
 
+from tests.programs import run
 from tests.waiting import eventually
 from trimtab.api.kinds import NODE, POD, SERVICE, SLA
 from trimtab.api.meta import Key, find_condition
@@ -21,6 +21,8 @@ async def fetch(url):
 
 
 class Site:
+    """On a Sandbox, or on a bare Cluster."""
+
     def __init__(self, sandbox, name):
         self.sandbox, self.kube, self.name = sandbox, sandbox.kube, name
 
@@ -112,9 +114,4 @@ class Site:
             f"--namespace={self.name}",
             f"--cache-dir={plane.directory}/kubectl",
         ]
-        process = await asyncio.create_subprocess_exec(
-            plane.bin / "kubectl", *flags, *arguments, stdout=asyncio.subprocess.PIPE
-        )
-        output, _ = await process.communicate()
-        assert process.returncode == 0
-        return output.decode()
+        return await run(plane.bin / "kubectl", *flags, *arguments)

@@ -77,7 +77,7 @@ class Bus:
         self._settings = settings
         self._client_name = client_name
         self._client = Client()
-        self._last_error = "not connected yet"
+        self._cause = ""  # of the present outage
         self._denied = ""
         self.closed = asyncio.Event()
         self.jetstream = self._client.jetstream(timeout=3)
@@ -85,7 +85,9 @@ class Bus:
     @property
     def problem(self) -> str:
         """Why the bus cannot be used now; empty if it can."""
-        return "" if self._client.is_connected else f"cannot use NATS at {self.address}: {self._last_error}"
+        return (
+            "" if self._client.is_connected else f"cannot use NATS at {self.address}: {self._cause or 'not connected'}"
+        )
 
     async def connect(self) -> None:
         """Keep trying until connected. The client then reconnects by itself."""
@@ -111,8 +113,10 @@ class Bus:
             reconnect_time_wait=0.5,  # type: ignore[arg-type]
             ping_interval=5,
             error_cb=self._on_error,
+            reconnected_cb=self._on_connected,
             closed_cb=self._on_closed,
         )
+        await self._on_connected()
 
     async def close(self) -> None:
         with suppress(nats.errors.Error, OSError):
@@ -172,9 +176,13 @@ class Bus:
         if "permissions violation" in text.lower():
             self._denied = text  # the request itself only times out
         elif "authorization violation" in text.lower():
-            self._last_error = "it refuses our credentials"
-        else:
-            self._last_error = "connection refused" if isinstance(error, ConnectionRefusedError) else text
+            self._cause = "it refuses our credentials"
+        elif not self._cause and not self._client.is_connected:
+            # Each server and each attempt fails in its own words. The first says enough.
+            self._cause = "connection refused" if isinstance(error, ConnectionRefusedError) else text
+
+    async def _on_connected(self) -> None:
+        self._cause = ""
 
     async def _on_closed(self) -> None:
         self.closed.set()

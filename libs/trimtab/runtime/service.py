@@ -118,7 +118,7 @@ class Service:
 
     async def _watch_bus(self) -> None:
         while True:
-            await asyncio.sleep(1)
+            await asyncio.sleep(2)
             if self.bus.problem:
                 self.problems.report("bus", self.bus.problem)
             else:

@@ -1,0 +1,159 @@
+"""Install, upgrade and uninstall on a real API server. Virtual nodes run no container, so `Release` does."""
+
+import base64
+import json
+from functools import partial
+
+import pytest
+
+from tests.integration.site import Site, fetch
+from tests.programs import TRIMTAB, attempt, run
+from tests.waiting import eventually
+from trimtab.api.crd import DEFINITIONS
+from trimtab.api.kinds import POD, SLA
+from trimtab_deploy.roles import ROLES
+from trimtab_sandbox import binaries, manifests
+from trimtab_sandbox.cluster import cluster_of
+from trimtab_sandbox.control_plane import ControlPlane
+from trimtab_sandbox.sandbox import Options
+from trimtab_sandbox.startup import child_environment
+from trimtab_sandbox.supervisor import Supervisor, free_port
+
+HOME = "trimtab"
+
+
+@pytest.fixture(scope="module")
+async def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chart")
+    plane = ControlPlane(folder, await binaries.kubernetes(print))
+    async with cluster_of(plane, Supervisor(folder / "logs"), Options().pod_network(), period=1) as started:
+        await started.start(nodes=2)
+        await started.start_controllers()
+        restricted = {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+        await manifests.apply(started.kube, [manifests.manifest("v1", "Namespace", HOME, metadata=restricted)])
+        yield started
+
+
+class Release:
+    def __init__(self, cluster, helm):
+        self._cluster, self._helm, self._folder = cluster, helm, cluster.plane.directory
+        self.environment = child_environment() | {
+            "KUBECONFIG": str(cluster.plane.kubeconfig),
+            "HOME": str(self._folder),
+        }
+        self.health = {}
+
+    def helm(self, *arguments):
+        return attempt(self._helm, *arguments, f"--namespace={HOME}", env=self.environment)
+
+    def kubectl(self, *arguments, **options):
+        return run(
+            self._cluster.plane.bin / "kubectl", f"--namespace={HOME}", *arguments, env=self.environment, **options
+        )
+
+    async def get(self, what):
+        return json.loads(await self.kubectl("get", what, "--output=json"))
+
+    async def doctor(self):
+        result = await attempt(*TRIMTAB, "doctor", "--output=json", env=self.environment)
+        return result.code, {check["name"]: check for check in json.loads(result.output)["checks"]}
+
+    async def start_processes(self):
+        """Each container's command and settings from the chart, with its own ServiceAccount's token."""
+        port, users = free_port(), self._folder / "nats-users"
+        users.mkdir()
+        (init,) = (await self.get("statefulset/trimtab-nats"))["spec"]["template"]["spec"]["initContainers"]
+        arguments = [argument.replace("/etc/nats-users", str(users)) for argument in init["args"]]
+        await run(*TRIMTAB, *arguments, env=self.environment | {"KUBECONFIG": await self._kubeconfig("nats")})
+        server = [await binaries.from_debian("nats-server", print), "-c", users / "users.conf", "-js", "-sd", users]
+        self._cluster.supervisor.start("nats", [*server, "-a", "127.0.0.1", "-p", str(port)])
+
+        passwords = (await self.get("secret/trimtab-nats"))["data"]
+        (users / "metrics.yaml").write_text((await self.get("configmap/trimtab-recommender"))["data"]["metrics.yaml"])
+        for name in (role.name for role in ROLES):
+            (container,) = (await self.get(f"deployment/trimtab-{name}"))["spec"]["template"]["spec"]["containers"]
+            (users / name).write_bytes(base64.b64decode(passwords[name]))
+            self.health[name] = f"127.0.0.1:{free_port()}"
+            here = {
+                "TRIMTAB_KUBECONFIG": await self._kubeconfig(name),
+                "TRIMTAB_LISTEN": self.health[name],
+                "TRIMTAB_NATS_URL": f"nats://127.0.0.1:{port}",
+                "TRIMTAB_NATS_PASSWORD_FILE": str(users / name),
+                "TRIMTAB_METRICS_CONFIG": str(users / "metrics.yaml"),
+                "TRIMTAB_LEASE_SECONDS": "5",
+            }
+            settings = {each["name"]: each["value"] for each in container["env"]}
+            self._cluster.supervisor.start(name, [*TRIMTAB, *container["args"]], child_environment() | settings | here)
+
+    async def _kubeconfig(self, name):
+        path = self._folder / f"{name}.kubeconfig"
+        self._cluster.plane.write_kubeconfig(path, await self._cluster.token(HOME, f"trimtab-{name}"))
+        return str(path)
+
+
+@pytest.fixture
+def release(cluster, helm):
+    return Release(cluster, helm)
+
+
+async def test_another_projects_crd_is_not_replaced(cluster, release):
+    theirs = DEFINITIONS[0].manifest()
+    del theirs["metadata"]["labels"], theirs["spec"]["versions"][0]["subresources"]
+    await manifests.apply(cluster.kube, [theirs])
+    try:
+        result = await release.helm("install", "trimtab", "deploy/chart")
+        assert f"crds.install: another project installed {DEFINITIONS[0].name}" in result.errors
+        code, checks = await release.doctor()
+        assert (code, checks["crds"]["result"]) == (1, "fail")
+        assert "trimtab crds | kubectl apply" in checks["crds"]["message"]
+    finally:
+        await release.kubectl("delete", "crd", DEFINITIONS[0].name)
+
+
+async def test_install_upgrade_serve_and_uninstall(cluster, release):
+    code, checks = await release.doctor()
+    assert (code, {check["result"] for check in checks.values()}) == (0, {"pass"})
+    installed = await release.helm("install", "trimtab", "deploy/chart", "--set=nats.replicas=3", "--wait")
+    assert (installed.code, installed.errors) == (0, "")
+    assert len(await cluster.kube.list(POD, HOME)) == 4 * 2 + 3  # all admitted under the restricted standard
+
+    async with Site(cluster, "listed") as listed, Site(cluster, "unlisted") as unlisted:
+        changes = "--set=namespaces={listed,default},recommender.period=1,resizer.replicas=1"
+        assert (await release.helm("upgrade", "trimtab", "deploy/chart", changes, "--wait")).code == 0
+        assert (await release.get("deployment/trimtab-resizer"))["spec"]["replicas"] == 1
+
+        await release.start_processes()
+        for site in (unlisted, listed):
+            await site.deploy(cpu="300m")
+        await eventually(listed.cpu, lambda cpu: cpu > 600)
+        await listed.condition("Ready", "Active")
+        await eventually(partial(listed.events, "Synced"))
+        assert [(await fetch(f"http://{address}/readyz"))[0] for address in release.health.values()] == [200] * 4
+        assert unlisted.writes() == []
+        assert {write["responseStatus"]["code"] for write in listed.writes()} <= {200, 201, 409}
+
+        await release.kubectl("delete", "rolebinding", "trimtab-resizer", "--namespace=listed")
+        await listed.set_load(requests_per_second=150)
+        _, text = await eventually(
+            partial(fetch, f"http://{release.health['resizer']}/readyz"), lambda reply: reply[0] == 503
+        )
+        assert text.startswith("missing permission to patch pods/resize in listed")
+        log = cluster.supervisor.log_of("resizer").read_text()
+        assert (log.count("missing permission"), "Traceback" in log, cluster.supervisor.deaths) == (1, False, {})
+
+        await cluster.supervisor.stop("nats", *release.health)
+        assert (await release.helm("uninstall", "trimtab")).code == 0
+        assert len(await cluster.kube.list(SLA)) == 2
+        kinds = "deployments,statefulsets,secrets,clusterroles,rolebindings"
+        await eventually(
+            partial(release.kubectl, "get", kinds, "--all-namespaces", "--output=name"),
+            lambda names: "trimtab" not in names,
+        )
+
+
+async def test_the_plain_yaml_applies(release):
+    await release.kubectl("apply", "--server-side", "--force-conflicts", "--kustomize=deploy/crds")
+    await release.kubectl("apply", "--server-side", "--kustomize=deploy/plain", "--validate=strict")
+    assert "successfully rolled out" in await release.kubectl(
+        "rollout", "status", "deployment/trimtab-watcher", "--timeout=60s"
+    )

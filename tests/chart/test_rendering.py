@@ -1,0 +1,90 @@
+"""The chart and its files, without a cluster."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.programs import attempt, run
+from trimtab_sandbox import binaries
+
+TEMPLATE = ("template", "trimtab", "deploy/chart", "--kube-version=1.34")
+EVERYTHING = (
+    "nats.replicas=3,nats.tls.secret=tls,nats.storage.size=1Gi,"
+    "monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true"
+)
+
+
+async def render(helm, settings):
+    documents = filter(None, yaml.safe_load_all(await run(helm, *TEMPLATE, f"--set={settings}")))
+    return {(each["kind"], each["metadata"]["name"]): each for each in documents}
+
+
+def settings_of(deployment):
+    return {each["name"]: each["value"] for each in deployment["spec"]["template"]["spec"]["containers"][0]["env"]}
+
+
+async def test_it_renders_the_same_every_time(helm):
+    assert await run(helm, *TEMPLATE, f"--set={EVERYTHING}") == await run(helm, *TEMPLATE, f"--set={EVERYTHING}")
+
+
+WRONG = {
+    "recomender.replicas=2": "recomender",
+    "resizer.replicas=many": "resizer/replicas",
+    "contention.solver=fair": "contention/solver",
+    "nats.replicas=2": "nats/replicas",
+    "namespaces={Shop}": "namespaces/0",
+    "recommender.prometheusUrl=prometheus:9090": "recommender/prometheusUrl",
+    "recommender.metrics.source=app": "source",
+    "nats.url=nats://me:secret@bus:4222": "nats/url",
+    "nats.url=nats://bus:4222": "nats.auth.secret",
+    "nats.auth.kind=none": "nats.auth.kind",
+}
+
+
+@pytest.mark.parametrize(("setting", "key"), WRONG.items(), ids=list(WRONG))
+async def test_a_wrong_value_is_named(helm, setting, key):
+    result = await attempt(helm, *TEMPLATE, f"--set={setting}")
+    assert result.code != 0
+    assert key in result.errors
+
+
+async def test_a_service_can_be_turned_off_or_scaled_alone(helm):
+    objects = await render(helm, "resizer.enabled=false,recommender.replicas=5")
+    assert not [key for key in objects if "resizer" in key[1]]
+    assert [objects["Deployment", f"trimtab-{name}"]["spec"]["replicas"] for name in ("recommender", "watcher")] == [
+        5,
+        2,
+    ]
+
+
+async def test_your_own_nats(helm):
+    own = "nats.url=tls://bus:4222,nats.replicas=3,nats.auth.kind=credentials,nats.auth.secret=s,nats.tls.secret=ca,nats.tls.clientSecret=c"
+    objects = await render(helm, own)
+    assert ("StatefulSet", "trimtab-nats") not in objects
+    settings = settings_of(objects["Deployment", "trimtab-watcher"])
+    assert {name.removeprefix("TRIMTAB_NATS_") for name in settings if "NATS" in name} == {
+        "URL",
+        "CREDENTIALS_FILE",
+        "CA_FILE",
+        "CERT_FILE",
+        "KEY_FILE",
+    }
+    assert settings["TRIMTAB_STREAM_REPLICAS"] == "3"
+
+
+async def test_monitoring_carries_the_files_unchanged(helm):
+    objects = await render(helm, EVERYTHING)
+    assert objects["PrometheusRule", "trimtab-monitoring"]["spec"] == yaml.safe_load(
+        Path("deploy/chart/files/alerts.yaml").read_text()
+    )
+    assert json.loads(objects["ConfigMap", "trimtab-monitoring"]["data"]["trimtab.json"])["uid"] == "trimtab"
+    selector = objects["ServiceMonitor", "trimtab-monitoring"]["spec"]["selector"]["matchLabels"]
+    assert selector.items() <= objects["Service", "trimtab-metrics"]["metadata"]["labels"].items()
+
+
+async def test_the_alerts_are_valid_and_fire_when_they_should():
+    promtool = await binaries.from_debian("promtool", print, "prometheus")
+    assert "5 rules found" in await run(promtool, "check", "rules", "deploy/chart/files/alerts.yaml")
+    assert "SUCCESS" in await run(promtool, "test", "rules", "tests/chart/alert_cases.yaml")

@@ -1,0 +1,42 @@
+"""compose.yaml, as the docs use it."""
+
+import json
+import os
+import uuid
+from functools import partial
+
+import pytest
+
+from tests.docs import example
+from tests.programs import run
+from tests.waiting import eventually
+
+
+@pytest.fixture
+async def shell(compose_plugin):
+    project = {"COMPOSE_PROJECT_NAME": f"trimtab-test-{uuid.uuid4().hex[:8]}", "TRIMTAB_LEASE_SECONDS": "6"}
+    run_script = partial(run, "sh", "-ec", env=os.environ | project)
+    yield run_script
+    await run_script("docker compose down --volumes")
+
+
+async def test_up_serve_scale_and_stop_one(shell):
+    async def partitions():
+        status = json.loads(await shell("docker compose exec -T watcher trimtab status --output json || true"))
+        replicas = next(service for service in status["services"] if service["name"] == "recommender")["replicas"]
+        return sorted(replica["partitions"] for replica in replicas)
+
+    output = await shell(example("docs/compose.md", "sh").replace("make images", ""))
+    assert "Active" in output
+    await eventually(partitions, lambda held: len(held) == 3 and sum(held) == 16 and 4 <= min(held) <= max(held) == 6)
+
+    await shell("docker stop $(docker compose ps --quiet recommender | head -n 1)")
+    await eventually(partitions, lambda held: held == [8, 8])
+
+
+async def test_the_cluster_profile_leaves_the_sandbox_out(compose_plugin):
+    def services(*flags):
+        return run("docker", "compose", *flags, "config", "--services")
+
+    default, own = set((await services()).split()), set((await services("--profile=cluster")).split())
+    assert (default - own, own - default) == ({"sandbox"}, {"kubeconfig"})
