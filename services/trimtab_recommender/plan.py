@@ -76,7 +76,12 @@ def _reading(seen: Observation, track: Track, now: datetime) -> Reading[float] |
     track.history.note_size(now.timestamp(), _present_cpu(seen.member) / 1000)
     if seen.sample is None:
         track.decision = None
-    return None if seen.sample is None or _in_flight(seen.member) else track.history.read(seen.sample, seen.usage)
+    if seen.sample is None or _in_flight(seen.member):
+        return None
+    # What a process burns as it starts is no part of what a request costs.
+    usage, ready_since = seen.usage, seen.member.pod.ready_since
+    starting_up = usage and ready_since and (usage.time - ready_since).total_seconds() < usage.window
+    return track.history.read(seen.sample, None if starting_up else usage)
 
 
 def _goal(member: Member) -> Goal[float]:

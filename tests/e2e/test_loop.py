@@ -22,7 +22,7 @@ from trimtab_sandbox.workload import Workload, guaranteed
 TARGET = 0.2
 COST_MS = 20
 # Requests per second, and for how many seconds.
-PHASES = {"quiet": (10, 100), "tripled": (30, 70), "quiet again": (10, 90)}
+PHASES = {"quiet": (10, 90), "busy": (40, 60), "quiet again": (10, 70)}
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +86,7 @@ async def test_the_cpu_quota_follows_real_load_and_latency_returns_under_the_tar
         shown = " ".join(f"{1000 * mean:.0f}" for mean in means)
         lines.append(f"{phase}: {rate}/s, quota {quotas[phase]:.0f}m; ms in each 5 s: {shown}")
         assert mean_between(replies, seconds - 30, seconds) < TARGET, lines
+        assert phase != "busy" or max(means) > TARGET, lines
     resizes = [
         json.loads(line)
         for line in installed.kubectl("logs", "--namespace=trimtab", "deploy/trimtab-resizer").splitlines()
@@ -98,7 +99,7 @@ async def test_the_cpu_quota_follows_real_load_and_latency_returns_under_the_tar
             sep="\n",
         )
 
-    assert quotas["tripled"] > max(30 * COST_MS, 1.3 * quotas["quiet"], 1.3 * quotas["quiet again"])
+    assert quotas["busy"] > max(40 * COST_MS, 1.3 * quotas["quiet"], 1.3 * quotas["quiet again"])
     restarts = installed.kubectl("get", "pods", "--all-namespaces", "--output=jsonpath={..restartCount}")
     assert set(restarts.split()) == {"0"}
     assert "ready" in installed.kubectl(

@@ -50,6 +50,12 @@ def test_holds_without_a_sample():
     assert (proposed.capped, proposed.held, proposed.binding) == (proposed.applied, True, "NoSamples")
 
 
+@pytest.mark.parametrize(("ready_for", "grows"), [(3, False), (60, True)])
+def test_usage_from_before_a_pod_was_ready_is_not_taken_for_load(ready_for, grows):
+    subject = member(sized(400, ready_since=NOW + timedelta(seconds=5 - ready_for)))
+    assert (Loop().step(subject, 0.03, cores=0.4).desired > 400) is grows
+
+
 def test_never_acts_twice_on_one_sample():
     loop = Loop()
     assert loop.step(member(sized(1000), **FIXED), 0.4).desired == 1300
