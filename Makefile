@@ -56,8 +56,7 @@ lock: $(VENV)/.dev ## Pin the dependencies in constraints.txt
 		--output-file constraints.txt pyproject.toml
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "trimtab needs Python 3.11 or newer; name one with PYTHON=")'
-	$(PYTHON) -m venv $(VENV)
+	tools/make-venv.sh $(PYTHON) $(VENV)
 
 $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable .

@@ -12,6 +12,7 @@ from trimtab_workload.model import Load, Outcome, PodModel
 
 TICK = 0.25  # seconds
 _CORES_WITHOUT_REQUEST = 0.1
+_SMALLEST_QUOTA = 0.01  # that the kernel enforces
 
 
 @dataclass
@@ -43,7 +44,8 @@ class Application:
     def cores(self) -> float:
         """What a busy node would give it: its request. A cgroup changes as soon as a resize is admitted."""
         status = self.pod.container_status(self.container)
-        return (amount_of(status.allocated_resources, "cpu") / 1000 if status else 0) or _CORES_WITHOUT_REQUEST
+        request = amount_of(status.allocated_resources, "cpu") / 1000 if status else 0
+        return max(request or _CORES_WITHOUT_REQUEST, _SMALLEST_QUOTA)
 
     def configure(self, container: str, spec: LoadSpec) -> None:
         if spec.metrics_window != self.spec.metrics_window:
