@@ -5,6 +5,7 @@ import json
 import os
 import random
 import time
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -16,7 +17,9 @@ from tests.docs import example
 from tests.e2e.cluster import NODE_PORT, PROMETHEUS_URL_FOR_PODS, one_node_cluster
 from tests.e2e.pods import Pod
 from tests.programs import TRIMTAB, run
+from tests.waiting import eventually
 from trimtab_sandbox import binaries
+from trimtab_sandbox.startup import answers
 from trimtab_sandbox.workload import Workload, guaranteed
 
 TARGET = 0.2
@@ -79,6 +82,7 @@ def mean_between(replies, start, end):
 @pytest.mark.timeout(600)
 async def test_the_cpu_quota_follows_real_load_and_latency_returns_under_the_target(installed, capsys):
     pod, quotas, lines = deploy(installed), {}, []
+    await eventually(partial(answers, installed.node_port_url), lambda _: True)  # kube-proxy trails readiness
     for phase, (rate, seconds) in PHASES.items():
         replies = await load(installed.node_port_url, rate, seconds)
         quotas[phase] = pod.cpu_quota("api") / 100
