@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from trimtab.api.core import Node
 from trimtab.api.pod import Pod
-from trimtab.api.quantity import spell
-from trimtab.api.size import Amount, Size
-from trimtab.capacity.accounting import footprint, footprint_around, free_room
+from trimtab.api.size import Amount, Resource, Size
+from trimtab.capacity.accounting import deferred, footprint, footprint_around, free_room
 from trimtab.capacity.solver import Claim, Policy, solve
 from trimtab.messages.nodescales import Binding, Entry, NodeScales, Pool
 
@@ -29,24 +28,25 @@ def grant(proposal: NodeScales, node: Node, pods: Sequence[Pod], policy: Policy)
 
     # A preview shows what would happen if it were live, and takes nothing from those that are.
     live = [(entry, pod) for entry, pod in managed if not entry.preview]
-    granted, pool = _share(live, room["cpu"], room["memory"], policy)
+    granted, pool = _share(live, pods, room, policy)
     if len(live) < len(managed):
-        imagined, _ = _share(managed, room["cpu"], room["memory"], policy)
+        imagined, _ = _share(managed, pods, room, policy)
         granted += [entry for entry in imagined if entry.preview]
     return replace(proposal, entries=tuple(sorted(granted, key=lambda entry: entry.key)), pool=pool)
 
 
-def _share(managed: Sequence[Managed], cpu: int, memory: int, policy: Policy) -> tuple[list[Entry], Pool]:
-    claims = []
+def _share(
+    managed: Sequence[Managed], pods: Sequence[Pod], room: dict[Resource, int], policy: Policy
+) -> tuple[list[Entry], Pool]:
+    claims, cpu, memory = [], room["cpu"], room["memory"]
     for entry, pod in managed:
         rest, least = footprint_around(pod, entry.container, "cpu")
         cpu += footprint(pod, "cpu") - rest
         claims.append(_claim(entry, least, pod.spec.priority))
 
     wanted = sum(claim.wanted for claim in claims)
-    shares = solve(claims, max(cpu, 0), policy)
-    if wanted > cpu and _close_enough(claims, shares, cpu):
-        shares = [claim.current for claim in claims]
+    ours = {pod.key for _, pod in managed}
+    shares = _shares(claims, cpu, sum(deferred(pod, "cpu") for pod in pods if pod.key not in ours), policy)
 
     granted = []
     for (entry, _), share in zip(managed, shares, strict=True):
@@ -58,6 +58,22 @@ def _share(managed: Sequence[Managed], cpu: int, memory: int, policy: Policy) ->
         memory -= growth * fits
         granted.append(_granted(entry, entry.cpu_at(request), asked if fits else held))
     return granted, Pool(max(cpu, 0), wanted, _problem(claims, cpu))
+
+
+def _shares(claims: Sequence[Claim], pool: int, promised: int, policy: Policy) -> list[int]:
+    """`promised` is what other pods' deferred resizes take from the pool. It blocks growth, but takes nothing away."""
+    if promised and pool < sum(claim.current for claim in claims):
+        claims, pool = [_without_growth(claim) for claim in claims], pool + promised
+    if sum(claim.floor for claim in claims) > pool:
+        # Cutting everyone to their floor would not make these minimums fit, and would leave the node idle.
+        claims = [_without_growth(claim) if claim.floor > claim.current else claim for claim in claims]
+    shares = solve(claims, max(pool, 0), policy)
+    contended = sum(claim.wanted for claim in claims) > pool
+    return [claim.current for claim in claims] if contended and _close_enough(claims, shares, pool) else shares
+
+
+def _without_growth(claim: Claim) -> Claim:
+    return claim._replace(wanted=min(claim.wanted, claim.current), floor=min(claim.floor, claim.current))
 
 
 def _claim(entry: Entry, least: int, priority: int) -> Claim:
@@ -86,7 +102,7 @@ def _granted(entry: Entry, cpu: Amount, memory: Amount) -> Entry:
 
 def _problem(claims: Sequence[Claim], pool: int) -> str:
     if pool < 0:
-        return f"its other pods request {spell('cpu', -pool)} more CPU than it has"
+        return f"its other pods request {-pool}m more CPU than it has"
     if (floors := sum(claim.floor for claim in claims)) > pool:
-        return f"its pods' minimums add up to {spell('cpu', floors)} of CPU, and it has {spell('cpu', pool)} for them"
+        return f"its pods' minimums add up to {floors}m of CPU, and it has {pool}m for them"
     return ""

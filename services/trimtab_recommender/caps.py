@@ -21,6 +21,7 @@ class Rules(NamedTuple):
 
     ranges: Sequence[LimitRange] = ()
     quotas: Sequence[ResourceQuota] = ()
+    siblings: Sequence[int] = ()  # the CPU requests of all the SLA's pods, if there is a quota
 
 
 class Wish(NamedTuple):
@@ -40,15 +41,19 @@ class Capped(NamedTuple):
 
 def cap(member: Member, wish: Wish, rules: Rules) -> Capped:
     pod, container = member.pod, member.container
-    cpu, floor, binding = _cap_cpu(member, wish, Envelope.of(pod, container, "cpu", *rules))
-    memory, note = _cap_memory(member, wish, Envelope.of(pod, container, "memory", *rules))
+    cpu, floor, binding = _cap_cpu(
+        member, wish, Envelope.of(pod, container, "cpu", rules.ranges, rules.quotas), rules.siblings
+    )
+    memory, note = _cap_memory(member, wish, Envelope.of(pod, container, "memory", rules.ranges, rules.quotas))
     size = within_class(pod, container.name, Size(cpu, memory))
     if size != member.applied and (cause := limit_ranges.objection(pod.resized(container.name, size), rules.ranges)):
         return Capped(member.applied, member.applied.cpu.request, Binding.LIMIT_RANGE, cause)
     return Capped(size, min(floor, size.cpu.request), binding, memory_note=note)
 
 
-def _cap_cpu(member: Member, wish: Wish, envelope: Envelope) -> tuple[Amount, int, Binding | None]:
+def _cap_cpu(
+    member: Member, wish: Wish, envelope: Envelope, siblings: Sequence[int]
+) -> tuple[Amount, int, Binding | None]:
     bounds, now = member.policy.cpu, member.applied.cpu
     fixed_limit = now.limit if not wish.limit_ratio else 0
     lowest = envelope.least_under(fixed_limit) if fixed_limit else envelope.least
@@ -59,7 +64,7 @@ def _cap_cpu(member: Member, wish: Wish, envelope: Envelope) -> tuple[Amount, in
         (Binding.MAX_RESOURCES, 0, bounds.most),
         (Binding.CONTAINER_LIMIT, 0, fixed_limit or UNBOUNDED),
         (Binding.LIMIT_RANGE, lowest, envelope.most),
-        (Binding.QUOTA, 0, min(envelope.quota.request, envelope.quota.limit)),
+        (Binding.QUOTA, 0, _share_of_quota(member, envelope, siblings)),
     ):
         if not least <= request <= most:
             request, binding = min(max(request, least), most), rule
@@ -72,6 +77,13 @@ def _cap_cpu(member: Member, wish: Wish, envelope: Envelope) -> tuple[Amount, in
     scaled = now.limit if request == now.request else math.ceil(request * wish.limit_ratio)
     limit = max(min(scaled, bounds.most), 0 if wish.may_shrink else now.limit)
     return envelope.fit(Amount(request, limit)), floor, binding
+
+
+def _share_of_quota(member: Member, envelope: Envelope, siblings: Sequence[int]) -> int:
+    """An even share, since the pod that asked first would keep what it took while its siblings starved."""
+    most, own = min(envelope.quota.request, envelope.quota.limit), member.container.resources.size.cpu.request
+    even = -(-(sum(siblings) + most - own) // len(siblings)) if siblings else most
+    return min(most, max(even, own))
 
 
 def _cap_memory(member: Member, wish: Wish, envelope: Envelope) -> tuple[Amount, str]:

@@ -33,6 +33,7 @@ class Track:
     history: History = field(default_factory=History)
     memory: Memory = field(default_factory=lambda: BLANK)
     decision: Decision | None = None
+    decided_from: int = 0  # the millicores in force then
     limit_ratio: float = 0
 
 
@@ -54,8 +55,8 @@ def propose(
         [track.memory for _, track, _ in stepping],
         period,
     )
-    for (_, track, _), decision, memory in zip(stepping, decisions, memories, strict=True):
-        track.decision, track.memory = decision, memory
+    for (member, track, _), decision, memory in zip(stepping, decisions, memories, strict=True):
+        track.decision, track.decided_from, track.memory = decision, _present_cpu(member), memory
     return [_entry(seen, track) for seen, track in pairs], tracks
 
 
@@ -74,7 +75,8 @@ def _in_flight(member: Member) -> bool:
 def _reading(seen: Observation, track: Track, now: datetime) -> Reading[float] | None:
     """A decision is a size, not a step, so it can stand while its sample does without being acted on twice."""
     track.history.note_size(now.timestamp(), _present_cpu(seen.member) / 1000)
-    if seen.sample is None:
+    grown_by_another = track.decision and _present_cpu(seen.member) > max(track.decision.millicores, track.decided_from)
+    if seen.sample is None or grown_by_another:
         track.decision = None
     if seen.sample is None or _in_flight(seen.member):
         return None
@@ -137,4 +139,4 @@ def _limit_ratio(member: Member, remembered: float) -> float:
         return 1
     if not (member.policy.scales_limits and cpu.limit and cpu.request):
         return 0
-    return remembered if cpu.limit <= math.ceil(cpu.request * remembered) else cpu.limit / cpu.request
+    return remembered if cpu.limit <= math.ceil(cpu.request * remembered) else min(cpu.limit / cpu.request, 1e9)

@@ -121,6 +121,8 @@ def _amount(field: str, resources: ResourceList, resource: Resource) -> int | No
         raise InputError(place, str(error), f"write it like {'500m' if resource == 'cpu' else '256Mi'}") from error
     if quantity.parse(written) < 0 or amount > _LARGEST[resource]:
         raise InputError(place, f"{written} is {'negative' if amount <= 0 else 'more than any node has'}")
+    if resource == "memory" and str(written).endswith("m") and 0 < amount < 2**20:
+        raise InputError(place, f"{written} is in thousandths of a byte", f"write {str(written)[:-1]}Mi")
     return amount
 
 

@@ -14,6 +14,8 @@ from opentelemetry.context import Context
 from prometheus_client import Gauge
 
 from trimtab.api.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA
+from trimtab.api.meta import Key
+from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.bus.connection import TooLargeError
 from trimtab.messages.nodescales import PROPOSED, Entry, NodeScales
 from trimtab.runtime import clock
@@ -48,7 +50,9 @@ class Proposer:
             if partition_of(node) == partition
             and (found := list(filter(None, map(self._roster.member, self._pods_on[node]))))
         }
-        sampled = await asyncio.gather(*(self._sample(node, found) for node, found in members.items()))
+        slas = {member.sla.key: member.sla for found in members.values() for member in found}
+        rules = {key: self._rules(sla) for key, sla in slas.items()}
+        sampled = await asyncio.gather(*(self._sample(node, found, rules) for node, found in members.items()))
         observations = [seen for _, node_observations in sampled for seen in node_observations]
         entries, self._tracks[partition] = propose(
             observations, self._tracks.get(partition, {}), clock.now(), self._period
@@ -64,20 +68,27 @@ class Proposer:
         self._published[partition] = set(members)
         return self._until_next_turn(partition)
 
-    async def _sample(self, node: str, members: Sequence[Member]) -> tuple[Context, list[Observation]]:
+    async def _sample(
+        self, node: str, members: Sequence[Member], rules: dict[Key, Rules]
+    ) -> tuple[Context, list[Observation]]:
         with tracer.start_as_current_span("sample", Context(), attributes={"k8s.node.name": node}) as span:
-            observations = await asyncio.gather(*map(self._observe, members))
+            observations = await asyncio.gather(*(self._observe(member, rules[member.sla.key]) for member in members))
             for seen in observations:
                 if seen.sample and span.is_recording():
                     figures = {"response_time": seen.sample.response_time, "throughput": seen.sample.throughput}
                     span.add_event("sample", {"pod": str(seen.member.pod.key), **figures})
             return trace.set_span_in_context(span), observations
 
-    async def _observe(self, member: Member) -> Observation:
-        cache, namespace = self._service.cache, member.pod.key.namespace
+    async def _observe(self, member: Member, rules: Rules) -> Observation:
         (sample, problem), usage = await asyncio.gather(self._sampler.sample(member), self._sampler.usage(member))
-        rules = Rules(cache[LIMIT_RANGE].in_namespace[namespace], cache[RESOURCE_QUOTA].in_namespace[namespace])
         return Observation(member, rules, sample, usage, problem)
+
+    def _rules(self, sla: ServiceLevelAgreement) -> Rules:
+        cache, namespace = self._service.cache, sla.key.namespace
+        quotas = cache[RESOURCE_QUOTA].in_namespace[namespace]
+        members = self._roster.census(sla).members if quotas else []
+        siblings = [member.container.resources.size.cpu.request for member in members]
+        return Rules(cache[LIMIT_RANGE].in_namespace[namespace], quotas, siblings)
 
     async def _publish(self, node: str, context: Context, entries: tuple[Entry, ...]) -> None:
         with tracer.start_as_current_span("propose", context, attributes={"k8s.node.name": node}):

@@ -120,8 +120,8 @@ def _target_met(policy: Policy, entries: Sequence[Entry], observed: float | None
     if not hung and (observed or 0) <= policy.target:
         return condition("TargetMet", True, "OnTarget")
     for binding, message in _WHY_MISSED.items():
-        if any(entry.binding == binding for entry in slow):
-            return condition("TargetMet", False, binding, message)
+        if blamed := next((entry for entry in slow if entry.binding == binding), None):
+            return condition("TargetMet", False, binding, blamed.cause or message)
     if all(entry.preview for entry in entries):
         return condition("TargetMet", False, "Preview", "the recommended sizes are not applied")
     return condition("TargetMet", False, "Resizing", "pods are being resized")

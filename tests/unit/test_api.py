@@ -24,12 +24,14 @@ def test_quantity(text, value):
     assert quantity.parse(text) == value
 
 
-@pytest.mark.parametrize(
-    "text", ["200ms", "", "NaN", "1K", "1 Gi", "1e", "1e999999999", "9" * 500, "\u0661", "1\n", "1_0"]
-)
+@pytest.mark.parametrize("text", ["200ms", "", "NaN", "1K", "1 Gi", "1e", "9" * 500, "\u0661", "1\n", "1_0"])
 def test_not_a_quantity(text):
     with pytest.raises(ValueError, match="is not a quantity"):
         quantity.parse(text)
+
+
+def test_whatever_the_api_server_accepts_has_a_value():
+    assert [quantity.units("cpu", text) for text in ("1e102", "1e999999999", "1e-999999999")] == [2**62, 2**62, 1]
 
 
 def test_units_round_up_as_the_api_server_does():

@@ -62,6 +62,13 @@ def test_cpu(subject, wish, ratio, rules, amount, binding):
     assert (capped.size.cpu, capped.binding) == (Amount(*amount), binding)
 
 
+@pytest.mark.parametrize(("siblings", "cpu"), [((500, 500), 1500), ((500, 2500), 2000), ((500, 100, 100), 900)])
+def test_a_pod_takes_at_most_an_even_share_of_what_the_quota_leaves_its_sla(siblings, cpu):
+    used = "2500m" if 2500 in siblings else "2"
+    rules = quotas("cpu", "4", used)._replace(siblings=siblings)
+    assert cap(member(), Wish(9000, 1, may_shrink=True), rules).size.cpu.request == cpu
+
+
 def test_without_samples_a_pod_grows_to_its_minimum_but_does_not_shrink_to_its_maximum():
     held = Wish(500, 1, may_shrink=False)
     assert cap(member(minResources={"cpu": 1}), held, Rules()).size.cpu.request == 1000
@@ -80,7 +87,7 @@ def test_a_default_limit_is_not_let_in():
     )
     assert (capped.size.cpu, capped.cause) == (
         Amount(500),
-        "LimitRange limits would add its default cpu to container api",
+        "LimitRange limits would add its default cpu to container api; recreate the pod",
     )
 
 

@@ -103,6 +103,13 @@ def test_learns_a_wait_that_leaves_less_time_for_queueing():
     assert moments[-1].millicores < 4000
 
 
+@pytest.mark.parametrize("start", [100, 103, 109])
+def test_wakes_from_idle_without_being_misled_by_the_usage_of_that_time(start):
+    moments = list(run(Setup(millicores=20), lambda time: Load(100 if time > start else 0, 0.02), 200))
+    assert Binding.NOT_CPU_BOUND not in {moment.binding for moment in moments}
+    assert max(moment.response_time for moment in since(start + 25, moments)) <= 0.2
+
+
 def test_follows_a_cost_that_doubles():
     moments = list(run(Setup(millicores=2500), lambda time: Load(100, 0.04 if time > 100 else 0.02), 300))
     assert max(moment.response_time for moment in since(130, moments)) <= 0.2

@@ -33,6 +33,24 @@ def test_a_negative_pool_grants_no_growth_and_is_reported():
     assert result.pool.problem == "its other pods request 50m more CPU than it has"
 
 
+def test_a_minimum_that_cannot_be_met_costs_the_neighbours_nothing():
+    pods = [sized("good", 2000), sized("mistyped", 500)]
+    result = grant(
+        scales(entry(pods[0], 2200), entry(pods[1], 100_000, floor=100_000)), node(4000), pods, "proportional"
+    )
+    assert [(each.granted.cpu.request, each.binding) for each in result.entries] == [
+        (2200, "Target"),
+        (500, "NodeFull"),
+    ]
+    assert result.pool.problem == "its pods' minimums add up to 100005m of CPU, and it has 4000m for them"
+
+
+@pytest.mark.parametrize(("asked", "cpu"), [(4000, 1000), (3500, 1000), (2800, 1200)])
+def test_another_pods_deferred_resize_blocks_growth_and_takes_nothing(asked, cpu):
+    pods = [sized("managed", 1000), sized("other", asked, in_force=500, resize="Deferred")]
+    assert granted([entry(pods[0], 1500)], pods, 4000) == [cpu]
+
+
 def test_asks_for_no_more_than_the_pool_and_shows_the_shortfall():
     (result,) = grant(scales(entry(pod(), 3000)), node(2000), [pod()], "proportional").entries
     assert (result.granted.cpu, result.shortfall, result.binding) == (Amount(2000, 2000), 1000, "NodeFull")

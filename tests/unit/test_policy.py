@@ -31,6 +31,7 @@ INVALID = {
     "zero maximum": ({"maxResources": {"cpu": 0}}, "spec.maxResources.cpu: 0 is less than"),
     "absurd": ({"defaultResources": {"cpu": "1Ei"}}, "spec.defaultResources.cpu: 1Ei is more than"),
     "not a quantity": ({"maxResources": {"memory": "1GB"}}, "spec.maxResources.memory: '1GB' is not a quantity"),
+    "millibytes": ({"maxResources": {"memory": "256m"}}, "256m is in thousandths of a byte; write 256Mi"),
     "replicas": ({"minReplicas": 5, "maxReplicas": 2}, "spec.minReplicas: 5 is above"),
     "source": ({"metric": {"responseTime": 1, "source": "istio"}}, "spec.metric.source: 'istio' is not a source"),
     "port": ({"metric": {"responseTime": 1, "port": 0}}, "spec.metric.port: 0"),

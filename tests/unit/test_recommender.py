@@ -62,6 +62,13 @@ def test_never_acts_twice_on_one_sample():
     assert loop.step(member(sized(1300), **FIXED), 0.4, age=5).desired == 1300
 
 
+def test_an_old_decision_does_not_undo_a_resize_by_hand():
+    loop = Loop()
+    loop.step(member(sized(500), **FIXED), 0.4)
+    proposed = loop.step(member(sized(3000), **FIXED), 0.4, age=5)
+    assert (proposed.capped.cpu.request, proposed.held) == (3000, True)
+
+
 def test_does_not_climb_while_the_kubelet_applies_nothing():
     loop = Loop()
     loop.step(member(sized(1000), **FIXED), 0.4)

@@ -9,10 +9,10 @@ Quantity = int | str
 
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
-# The digit counts keep a text such as 1e999999999 from costing time or memory.
+_LARGEST = 2**62
 _QUANTITY = re.compile(
     r"(?P<number>[+-]?(?:\d{1,40}(?:\.\d{0,40})?|\.\d{1,40}))"
-    r"(?:[eE](?P<exponent>[+-]?\d{1,2})|(?P<suffix>[KMGTPE]i|[numkMGTPE]?))",
+    r"(?:[eE](?P<exponent>[+-]?\d{1,19})|(?P<suffix>[KMGTPE]i|[numkMGTPE]?))",
     re.ASCII,
 )
 
@@ -25,13 +25,15 @@ def parse(quantity: Quantity) -> Fraction:
     number, suffix = Fraction(match["number"]), match["suffix"]
     if suffix in _BINARY:
         return number * (1 << _BINARY[suffix])
-    return number * Fraction(10) ** (int(match["exponent"]) if suffix is None else _DECIMAL[suffix])
+    # The API server accepts 1e999999999, whose exact value would cost time and memory and mean nothing more.
+    exponent = min(max(int(match["exponent"]), -200), 200) if suffix is None else _DECIMAL[suffix]
+    return number * Fraction(10) ** exponent
 
 
 @lru_cache(maxsize=16384)
 def units(resource: str, quantity: Quantity) -> int:
-    """Millicores for CPU and whole units (bytes) for the rest, rounded up as Kubernetes does."""
-    return math.ceil(parse(quantity) * (1000 if resource == "cpu" else 1))
+    """Millicores for CPU and whole units (bytes) for the rest, rounded up and capped as Kubernetes does."""
+    return min(math.ceil(parse(quantity) * (1000 if resource == "cpu" else 1)), _LARGEST)
 
 
 def spell(resource: str, amount: int) -> str:

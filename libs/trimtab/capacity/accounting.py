@@ -42,6 +42,18 @@ def footprint(pod: Pod, resource: Resource, assuming: tuple[str, int] = ("", 0))
     return overhead + pod_total(pod, lambda each: request if each.name == name else held_by(pod, each, resource))
 
 
+def deferred(pod: Pod, resource: Resource) -> int:
+    """The part of the pod's footprint that it has asked for and the kubelet has not admitted."""
+    if pod.finished or not find_condition(pod.status.conditions, "PodResizePending"):
+        return 0
+
+    def in_force(container: Container) -> int:
+        applied = pod.applied_size(container.name)
+        return applied[resource].request if applied else held_by(pod, container, resource)
+
+    return pod_total(pod, lambda container: held_by(pod, container, resource)) - pod_total(pod, in_force)
+
+
 def footprint_around(pod: Pod, name: str, resource: Resource) -> tuple[int, int]:
     """`rest` and `least`, such that with a request of r the pod takes `rest + max(r, least)`.
 

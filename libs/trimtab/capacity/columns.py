@@ -28,6 +28,7 @@ class Reading(NamedTuple, Generic[F]):
     usage: F
     throttled: F
     cost: F  # CPU seconds per request, when it was measured anew
+    rough_cost: F  # the same from the latest usage, however ill the windows match
 
 
 def columns(rows: Sequence[Sequence[float]]) -> Floats:

@@ -51,7 +51,6 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
     served = np.maximum(now.throughput - np.fmax(now.error_rate, 0), 0)
     failing = now.error_rate > _ERROR_BURST * now.throughput
     busy = now.usage >= _FULL * now.size
-    measured = ~np.isnan(now.usage)
     latency = _latency(now, target, busy)
     slow = latency > target
     same_size = np.abs(now.mean_size - now.size) <= 0.1 * now.size
@@ -64,7 +63,10 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
     misleading = failing | (slow & ~busy & ~np.isnan(known.measured_cost))
     measured_cost = np.where(misleading, known.measured_cost, _smoothed_cost(known.measured_cost, now))
     inferred_cost = _inferred_cost(known.inferred_cost, latency, served, now, same_size, slow & ~cleared)
-    cost = np.where(measured, toward(measured_cost, _per(now.usage, served), 0), inferred_cost)
+    by_usage = toward(measured_cost, now.rough_cost, 0)
+    # Usage from a time with no requests says nothing about the present ones, unless none finish even now.
+    measured = ~np.isnan(now.usage) & (~np.isnan(by_usage) | (served == 0))
+    cost = np.where(measured, by_usage, inferred_cost)
     cost = np.where(starved & busy & same_size, np.fmax(cost, _per(now.size, served)), cost)
 
     # What arrived either finished or is still in flight.

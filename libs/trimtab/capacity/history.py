@@ -60,12 +60,20 @@ class History:
             usage=usage.cores if usage else nan,
             throttled=usage.throttled if usage and recent and usage.throttled is not None else nan,
             cost=self._cost(usage) if usage else nan,
+            rough_cost=self._rough_cost(usage) if usage else nan,
         )
 
     def _mean_size(self, start: float, end: float) -> float:
         _, *ends = *(since for since, _ in self._sizes), end
         spans = [_Span(since, until, cores) for (since, cores), until in zip(self._sizes, ends, strict=True)]
         return _mean(spans, start, end)
+
+    def _rough_cost(self, usage: Usage) -> float:
+        """Usage from before the first sample is taken to belong to that sample."""
+        end = usage.time.timestamp()
+        spans = [span for span in self._served if span.start < end] or [self._served[0]]
+        served = _mean(spans, end - usage.window, end)
+        return usage.cores / served if served > 0 and usage.cores > 0 else nan
 
     def _cost(self, usage: Usage) -> float:
         """Usage over the throughput of the same stretch, once for each usage."""

@@ -53,7 +53,8 @@ def objection(pod: Pod, ranges: Iterable[LimitRange]) -> str:
             # The server would fill these in as part of the resize, and we never add a limit.
             absent = item.default.keys() - container.resources.limits.keys()
             if absent := absent | (item.default_request.keys() - container.resources.requests.keys()):
-                return f"LimitRange {range_name} would add its default {min(absent)} to container {container.name}"
+                addition = f"its default {min(absent)} to container {container.name}"
+                return f"LimitRange {range_name} would add {addition}; recreate the pod"
     return ""
 
 
