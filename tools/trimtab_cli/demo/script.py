@@ -32,11 +32,12 @@ def cast(folder: Path, seconds: float, trace: Trace | None) -> list[Workload]:
             replicas=2,
             pod_spec=_apart_on("node-1", "node-2"),
             load=replay("checkout", _sampled(_compressed(trace) if trace else _wave)),
+            sla_spec={"maxResources": {"cpu": "3500m"}},
         ),
         Workload(
             name="search",
             namespace=NAMESPACE,
-            resources=guaranteed("1200m"),
+            resources=guaranteed("850m"),  # too little from the start, so that there is no wait for a first resize
             pod_spec=_apart_on("node-3"),
             load=replay("search", surge),
         ),
