@@ -1,13 +1,17 @@
 """The chart and its files, without a cluster."""
 
 import json
+from functools import partial, reduce
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.programs import attempt, run
+from tests.programs import TRIMTAB, attempt, run
+from tests.waiting import eventually
 from trimtab_sandbox import binaries
+from trimtab_sandbox.control_plane import ControlPlane
+from trimtab_sandbox.supervisor import Supervisor, free_port
 
 TEMPLATE = ("template", "trimtab", "deploy/chart", "--kube-version=1.34")
 EVERYTHING = (
@@ -72,6 +76,42 @@ async def test_your_own_nats(helm):
         "KEY_FILE",
     }
     assert settings["TRIMTAB_STREAM_REPLICAS"] == "3"
+
+
+async def test_the_bundled_nats_serves_tls_to_its_users(helm, tmp_path):
+    plane, port = ControlPlane(tmp_path, tmp_path), free_port()
+    plane.prepare()  # for its certificate
+    for folder in ("nats", "nats-users"):
+        (tmp_path / folder).mkdir()
+    await run(*TRIMTAB, "bus-users", f"--folder={tmp_path}", f"--into={tmp_path}/nats-users", "--route=127.0.0.1:1")
+    server, config = await binaries.from_debian("nats-server", print), tmp_path / "nats" / "nats.conf"
+    here = {
+        "/etc/nats-tls/tls.key": plane.key,
+        "/etc/nats-tls/tls.crt": plane.certificate,
+        "/etc/nats-tls/ca.crt": plane.certificate,
+    }
+    here |= {"/data": tmp_path, "port: 4222": f"listen: 127.0.0.1:{port}", "http_port: 8222": ""}
+    for settings in (EVERYTHING, "nats.tls.secret=tls"):
+        text = (await render(helm, settings))["ConfigMap", "trimtab-nats"]["data"]["nats.conf"]
+        config.write_text(reduce(lambda text, old: text.replace(old, str(here[old])), here, text))
+        await run(server, "-t", "-c", config)
+
+    processes = Supervisor(tmp_path / "logs")
+    processes.start("nats", [server, "-c", config])
+    status = [
+        *TRIMTAB,
+        "status",
+        f"--nats-url=127.0.0.1:{port}",
+        "--nats-user=cli",
+        f"--nats-password-file={tmp_path}/cli",
+    ]
+    try:
+        await eventually(
+            partial(attempt, *status, f"--nats-ca-file={plane.certificate}"), lambda got: "streams" in got.errors
+        )
+        assert "certificate verify failed" in (await attempt(*status)).errors
+    finally:
+        await processes.stop_all()
 
 
 async def test_monitoring_carries_the_files_unchanged(helm):

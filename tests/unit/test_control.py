@@ -47,6 +47,11 @@ def test_never_shrinks_while_too_slow(law):
     assert sizes(run(law, 100, [{"response_time": 1}, {"response_time": 0.125}], target=0.1)) == [150, 150]
 
 
+@pytest.mark.parametrize(("size", "response_time", "next_size"), [(300, 5, 450), (1400, 0.001, 980)])
+def test_no_millicore_is_lost_to_floating_point(size, response_time, next_size):
+    assert sizes(run(Law.FIXED_GAIN, size, [{"response_time": response_time}])) == [next_size]
+
+
 def test_never_grows_while_fast():
     first, second = sizes(run(Law.FIXED_GAIN, 5000, [{"response_time": 0.01}, {"response_time": 0.199}]))
     assert second == first

@@ -102,7 +102,7 @@ def _step(
     wanted = np.where(goal.law == Law.QUEUE_MODEL, by_model, np.where(found.idle, 0, by_gains))
 
     allowance, next_trial = _allowance(_Trial(*trial), found, now)
-    most = np.fmin(np.maximum(8 * current, current + 1000), np.maximum(np.floor(allowance * 1000), current))
+    most = np.fmin(np.maximum(8 * current, current + 1000), np.maximum(np.rint(allowance * 1000), current))
     most = np.where(found.failing & ~found.saturated, current, most)
 
     throttled = now.throttled > _THROTTLED
@@ -110,7 +110,7 @@ def _step(
     unfinished = (now.throughput == 0) & ~found.idle
     keep = found.slow | found.failing | throttled | starting | unfinished
     decrease = np.where(now.throughput * now.window < _FEW_REQUESTS, _IDLE_DECREASE, _LARGEST_DECREASE)
-    least = np.where(goal.gradual > 0, np.floor(current * (1 - decrease)), 0)
+    least = np.where(goal.gradual > 0, np.floor(current * (1 - decrease) + 1e-6), 0)
     least = np.where(keep, current, np.minimum(np.fmax(least, np.where(found.idle, 1200 * now.usage, 0)), current))
 
     millicores = np.maximum(np.clip(wanted, np.ceil(least), most), FLOOR_MILLICORES)
