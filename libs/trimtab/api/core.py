@@ -3,15 +3,29 @@
 from msgspec import field
 
 from trimtab.api.meta import Model, Object
+from trimtab.api.placement import Taint
 from trimtab.api.size import ResourceList
+
+
+class Image(Model, frozen=True):
+    names: tuple[str, ...] | None = None
+    size_bytes: int = 0
 
 
 class NodeStatus(Model, frozen=True):
     allocatable: ResourceList = {}
+    capacity: ResourceList = {}
+    images: tuple[Image, ...] = ()
+
+
+class NodeSpec(Model, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
 
 
 class Node(Object, frozen=True):
     status: NodeStatus = field(default_factory=NodeStatus)
+    spec: NodeSpec = NodeSpec()
 
 
 class ServiceSpec(Model, frozen=True):

@@ -7,7 +7,10 @@ from msgspec import field
 from msgspec.structs import replace
 
 from trimtab.api.meta import Condition, Model, Object, Time, find_condition
+from trimtab.api.placement import NodeAffinity, SpreadConstraint, Toleration
+from trimtab.api.selector import LabelSelector
 from trimtab.api.size import Requirements, ResourceList, Size
+from trimtab.api.storage import Named, Volume
 
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 
@@ -17,12 +20,20 @@ class ResizePolicy(Model, frozen=True):
     restart_policy: str
 
 
+class ContainerPort(Model, frozen=True):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
 class Container(Model, frozen=True):
     name: str
     image: str = ""
     resources: Requirements = field(default_factory=Requirements)
     resize_policy: tuple[ResizePolicy, ...] = ()
     restart_policy: str = ""
+    ports: tuple[ContainerPort, ...] = ()
 
     @property
     def is_sidecar(self) -> bool:
@@ -60,11 +71,16 @@ class OperatingSystem(Model, frozen=True):
 
 class AffinityTerm(Model, frozen=True):
     namespaces: tuple[str, ...] = ()
-    namespace_selector: Model | None = None
+    namespace_selector: LabelSelector | None = None
+    label_selector: LabelSelector | None = None
+    topology_key: str = ""
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
 
 
 class WeightedAffinityTerm(Model, frozen=True):
     pod_affinity_term: AffinityTerm
+    weight: int = 0
 
 
 class PodAffinity(Model, frozen=True):
@@ -77,6 +93,7 @@ class PodAffinity(Model, frozen=True):
 class Affinity(Model, frozen=True):
     pod_affinity: PodAffinity = PodAffinity()
     pod_anti_affinity: PodAffinity = PodAffinity()
+    node_affinity: NodeAffinity = NodeAffinity()
 
 
 class PodSpec(Model, frozen=True):
@@ -91,6 +108,16 @@ class PodSpec(Model, frozen=True):
     affinity: Affinity = Affinity()
     readiness_gates: tuple[ReadinessGate, ...] = ()
     os: OperatingSystem | None = None
+    scheduler_name: str = "default-scheduler"
+    scheduling_gates: tuple[Named, ...] = ()
+    preemption_policy: str = "PreemptLowerPriority"
+    runtime_class_name: str = ""
+    host_network: bool = False
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
 
 
 class PodStatus(Model, frozen=True):
@@ -101,6 +128,8 @@ class PodStatus(Model, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    start_time: Time | None = None
+    nominated_node_name: str = ""
 
 
 class ResizeState(Enum):
