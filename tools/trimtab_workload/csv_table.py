@@ -3,7 +3,6 @@
 Rows and columns keep their line numbers, so that any later complaint can point into the file.
 """
 
-import codecs
 import csv
 import io
 import re
@@ -16,6 +15,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from trimtab.errors import InputError
+from trimtab.text import decode_text
 
 MAX_BYTES = 64 * 2**20
 MAX_LINES = 2_000_000
@@ -23,11 +23,6 @@ SAMPLE_ROWS = 200  # a file's layout is worked out from its head
 
 # The comma is last and loses ties: it also splits every row of a file that has decimal commas.
 DELIMITERS = "\t;|,"
-# UTF-32 is first because its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-}
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _LOOKALIKES = str.maketrans(
     {chr(code + 0xFEE0): chr(code) for code in range(ord("!"), ord("~") + 1)}  # full-width forms
@@ -108,7 +103,7 @@ def _read_lines(path: Path) -> list[str]:
     shrink = "cut it to a shorter period or use a longer step"
     if len(content) > MAX_BYTES:
         raise InputError(str(path), f"the file is larger than {MAX_BYTES // 2**20} MiB", shrink)
-    text = _decode(content).rstrip("\x1a")  # DOS tools end a file with Ctrl-Z
+    text = decode_text(content).rstrip("\x1a")  # DOS tools end a file with Ctrl-Z
     if _CONTROL_CHARACTER.search(text):
         raise InputError(str(path), "this is not a text file", "unpack it, or export it as CSV")
     if not text.isascii():
@@ -117,18 +112,3 @@ def _read_lines(path: Path) -> list[str]:
     if len(lines) > MAX_LINES:
         raise InputError(str(path), f"the file has more than {MAX_LINES:,} lines", shrink)
     return lines
-
-
-def _decode(content: bytes) -> str:
-    for encoding, marks in _BYTE_ORDER_MARKS.items():
-        if content.startswith(marks):
-            return content.decode(encoding, errors="replace")
-    # Without a mark, UTF-16 shows in the zero half of each ASCII character.
-    for encoding, halves in ("utf-16-le", content[1:200:2]), ("utf-16-be", content[0:200:2]):
-        if halves.count(0) > len(halves) / 2:
-            return content.decode(encoding, errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        # Another legacy code page garbles only names and notes: digits are ASCII in all of them.
-        return content.decode("cp1252", errors="replace")

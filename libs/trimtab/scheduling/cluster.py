@@ -1,0 +1,26 @@
+"""A cluster as it was read. Questions work on forks of its state, so it can be asked any number of them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from trimtab.api.meta import Key
+from trimtab.api.workloads import ReplicaSet
+from trimtab.scheduling.inputs.admission import Admission
+from trimtab.scheduling.inputs.workloads import Mould
+from trimtab.scheduling.profile import Profile
+from trimtab.scheduling.shape import ShapedPod
+from trimtab.scheduling.state import State
+
+
+@dataclass(repr=False)
+class Cluster:
+    """Only `warnings` is public: what was ignored or doubtful in the input."""
+
+    state: State
+    profiles: Mapping[str, Profile]
+    admission: Admission
+    revisions: Mapping[Key, list[ReplicaSet]]  # of each Deployment
+    quotas: Collection[Key]
+    pending: list[ShapedPod] = field(default_factory=list)
+    daemons: list[Mould] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

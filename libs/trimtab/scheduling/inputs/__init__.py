@@ -1,0 +1,3 @@
+"""From files to the objects that an API server would hold."""
+
+__all__: list[str] = []

@@ -1,0 +1,77 @@
+"""Decodes JSON into types, with errors that name the field as a manifest spells it."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw
+
+from trimtab.errors import InputError
+
+T = TypeVar("T")
+
+# A fraction stays text, because `cpu: 0.1` is a quantity and must not pass through a float.
+_LOOSE = msgspec.json.Decoder(float_hook=str)
+_PLAIN_WORDS = {
+    "str": "text",
+    "int": "a whole number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a mapping",
+}
+
+
+class within:  # noqa: N801 - it reads like contextlib.suppress
+    """Put the file, object or field that holds it in front of an InputError's place."""
+
+    def __init__(self, place: str, separator: str = ": ") -> None:
+        self._place, self._separator = place, separator
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, InputError):
+            place = self._separator.join(filter(None, (self._place, error.place)))
+            raise InputError(place, error.cause, error.remedy) from error
+
+
+def decode(raw: Raw | bytes, type_: type[T]) -> T:
+    try:
+        return msgspec.json.decode(raw, type=type_)
+    except msgspec.ValidationError:
+        return convert(loosely(raw), type_)
+
+
+def loosely(raw: Raw | bytes) -> Any:
+    """Plain values, without the fields that are null: to Kubernetes those are absent."""
+    try:
+        return _without_nulls(_LOOSE.decode(raw))
+    except RecursionError:
+        raise InputError("", "it is nested too deeply") from None
+    except msgspec.ValidationError as error:
+        raise InputError("", str(error)) from error
+
+
+def convert(value: object, type_: type[T], root: str = "") -> T:
+    try:
+        return msgspec.convert(value, type_)
+    except msgspec.ValidationError as error:
+        cause, path = re.fullmatch(r"(.*?)(?: - at (?:`key` in )?`\$(.*)`)?", str(error), re.DOTALL).groups("")  # type: ignore[union-attr]
+        if isinstance(inner := error.__cause__, InputError):
+            raise InputError(f"{root}{path}.{inner.place}".lstrip("."), inner.cause, inner.remedy) from error
+        remedy = "put the value in quotes" if re.match(r"Expected `str.*got `(bool|int)`", cause) else ""
+        if cause.startswith("Expected"):
+            cause = re.sub(r"`([\w |]+)`", lambda found: _in_words(found[1]), cause)
+        cause = cause.removeprefix("Object contains ").removeprefix("Object ").replace("enum ", "")[:200]
+        raise InputError(f"{root}{path}".lstrip("."), cause[0].lower() + cause[1:], remedy) from error
+
+
+def _in_words(types: str) -> str:
+    return " or ".join(_PLAIN_WORDS.get(name, name) for name in types.removesuffix(" | null").split(" | "))
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list) else value

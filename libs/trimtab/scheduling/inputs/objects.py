@@ -1,0 +1,147 @@
+"""Collects the objects of manifests, lists and snapshots, and remembers where each came from."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from trimtab.api.kinds import Kind, T
+from trimtab.api.meta import Key, Object
+from trimtab.errors import InputError
+from trimtab.scheduling.config import Configuration
+from trimtab.scheduling.inputs import kinds
+from trimtab.scheduling.inputs.decoding import convert, decode, loosely, within
+from trimtab.scheduling.inputs.documents import Document, read_documents
+
+_BY_NAME = {kind.name: kind for kind in kinds.ALL}
+_ABSENT = Raw(b"null")
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class Found(NamedTuple):
+    kind: Kind[Any]
+    item: Any
+    source: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}: {self.kind.name} {self.item.key}"
+
+
+class _Envelope(Struct, rename="camel"):
+    api_version: str | None = None
+    kind: str | None = None
+    items: Raw = Raw()
+
+
+class Objects:
+    """A later object replaces an earlier one of the same name, as `kubectl apply` would have it."""
+
+    def __init__(self) -> None:
+        self.configuration: tuple[Configuration, str] | None = None  # and its place
+        self.ignored: Counter[str] = Counter()
+        self.replaced: list[Found] = []
+        self._all: dict[tuple[Kind[Any], Key], Found] = {}
+        self._by_kind: dict[Kind[Any], dict[Key, Any]] = {kind: {} for kind in kinds.ALL}
+
+    def __iter__(self) -> Iterator[Found]:
+        return iter(self._all.values())
+
+    def of(self, kind: Kind[T]) -> dict[Key, T]:
+        return self._by_kind[kind]
+
+    def named(self, kind: Kind[T]) -> dict[str, T]:
+        return {key.name: item for key, item in self.of(kind).items()}
+
+    def read(self, paths: Iterable[Path]) -> "Objects":
+        """A folder stands for the YAML and JSON files directly in it."""
+        for path in paths:
+            inside = (
+                sorted(each for each in path.glob("*") if each.suffix.lower() in _SUFFIXES) if path.is_dir() else []
+            )
+            for file in inside or [path]:
+                with within(str(file)):
+                    self.add_documents(read_documents(file), str(file))
+        return self
+
+    def add_documents(self, documents: Iterable[Document], source: str) -> None:
+        for line, raw in documents:
+            self._add_any(raw, source, f"line {line}", None, nested=0)
+
+    def add(self, kind: Kind[Any], raw: Raw, source: str, position: str = "") -> None:
+        try:
+            item = msgspec.json.decode(raw, type=kind.type)
+        except msgspec.ValidationError:
+            item = self._decode_leniently(kind, raw, position)
+        namespace = (item.metadata.namespace or "default") if kind.namespaced else ""
+        if namespace != item.metadata.namespace:
+            item = replace(item, metadata=replace(item.metadata, namespace=namespace))
+        self.put(Found(kind, item, source))
+
+    def put(self, found: Found) -> None:
+        key = found.item.key
+        if not key.name:
+            raise InputError(f"{found.kind.name}: metadata.name", "it is empty")
+        if (found.kind, key) in self._all:
+            self.replaced.append(found)
+        self._all[found.kind, key] = found
+        self._by_kind[found.kind][key] = found.item
+
+    def _add_any(self, raw: Raw, source: str, position: str, implied: str | None, nested: int) -> None:
+        try:
+            envelope = msgspec.json.decode(raw, type=_Envelope)
+        except msgspec.ValidationError:
+            if not bytes(raw).startswith(b"[") or nested:
+                raise InputError(position, "this is not a Kubernetes object", "give manifests or a snapshot") from None
+            envelope = _Envelope(kind="List", items=raw)
+        name, version = envelope.kind or implied, envelope.api_version
+        if (kind := _BY_NAME.get(name or "")) and (not version or version.rpartition("/")[0] == kind.group):
+            self.add(kind, raw, source, position)
+        elif envelope.items and (name or "List").endswith("List") and nested < 3:
+            for index, item in enumerate(_items(envelope.items, f"{position}: items")):
+                self._add_any(item, source, f"{position}: items[{index}]", (name or "")[:-4] or None, nested + 1)
+        elif name == "KubeSchedulerConfiguration":
+            self._configure(raw, source, name)
+        elif name is None:
+            self._add_snapshot(raw, source, position)
+        elif kind and "." not in (version or "").partition("/")[0]:
+            raise InputError(f"{position}: apiVersion", f"{name} is not in {version!r}", f"use {kind.api_version}")
+        else:
+            self.ignored[name] += 1
+
+    def _add_snapshot(self, raw: Raw, source: str, position: str) -> None:
+        parts = msgspec.json.decode(raw, type=dict[str, Raw])
+        if "metadata" in parts or parts.keys().isdisjoint(kinds.IN_SNAPSHOT):
+            raise InputError(position, "this has no kind, and is not a simulator snapshot", "add apiVersion and kind")
+        for key, kind in kinds.IN_SNAPSHOT.items():
+            for index, item in enumerate(_items(parts.get(key, _ABSENT), key)):
+                self.add(kind, item, source, f"{key}[{index}]")
+        if parts.get("schedulerConfig", _ABSENT) != _ABSENT:
+            self._configure(parts["schedulerConfig"], source, "schedulerConfig")
+
+    def _configure(self, raw: Raw, source: str, position: str) -> None:
+        with within(position):
+            self.configuration = decode(raw, Configuration), f"{source}: {position}"
+
+    def _decode_leniently(self, kind: Kind[T], raw: Raw, position: str) -> Object:
+        with within(position):
+            value = loosely(raw)
+        metadata = value.get("metadata") if isinstance(value, dict) else None
+        if isinstance(metadata, dict):
+            if isinstance(prefix := metadata.get("generateName"), str):
+                metadata.setdefault("name", f"{prefix}{len(self.of(kind))}")
+            if isinstance(name := metadata.get("name"), str):
+                position = f"{kind.name} {Key(metadata.get('namespace', 'default') if kind.namespaced else '', name)}"
+        with within(position):
+            return convert(value, kind.type)
+
+
+def _items(raw: Raw, place: str) -> list[Raw]:
+    try:
+        return msgspec.json.decode(raw, type=list[Raw] | None) or []
+    except msgspec.ValidationError:
+        raise InputError(place, "expected a list") from None

@@ -1,0 +1,42 @@
+"""Prefers nodes that already have the pod's images, the more so the more nodes have them."""
+
+import numpy as np
+
+from trimtab.scheduling.inventory import Ints, Inventory
+from trimtab.scheduling.nodes import Nodes
+from trimtab.scheduling.plugin import MAX_SCORE, Plugin, Reach
+from trimtab.scheduling.shape import Shape
+
+_LEAST = 23 * 2**20
+_MOST_PER_CONTAINER = 1000 * 2**20
+
+
+class ImageLocality(Plugin):
+    reach = Reach.NODE
+
+    def score(self, pod: Shape, nodes: Nodes) -> Ints | int:
+        inventory, containers = nodes.inventory, pod.spec.containers + pod.spec.init_containers
+        images = inventory.memo(ImageLocality, lambda: _images(inventory))
+        found = [images[name] for container in containers if (name := _tagged(container.image)) in images]
+        if not found:
+            return 0
+        present = np.zeros(len(inventory), np.int64)
+        for size, rows in found:
+            present[rows] += int(size * (len(rows) / len(inventory)))
+        most = _MOST_PER_CONTAINER * len(containers)
+        present.clip(_LEAST, most, out=present)
+        return MAX_SCORE * (nodes.pick(present) - _LEAST) // (most - _LEAST)
+
+
+def _tagged(image: str) -> str:
+    return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"
+
+
+def _images(inventory: Inventory) -> dict[str, tuple[int, Ints]]:
+    """The size that the first node reports for each name, and the nodes that have it."""
+    found: dict[str, tuple[int, set[int]]] = {}
+    for row, node in enumerate(inventory.nodes):
+        for image in node.status.images:
+            for name in image.names or ():
+                found.setdefault(name, (image.size_bytes, set()))[1].add(row)
+    return {name: (size, np.array(list(rows))) for name, (size, rows) in found.items()}

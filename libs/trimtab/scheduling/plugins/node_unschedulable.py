@@ -1,0 +1,19 @@
+"""Keeps pods off cordoned nodes."""
+
+import numpy as np
+
+from trimtab.api.placement import CORDON
+from trimtab.scheduling.nodes import Nodes
+from trimtab.scheduling.plugin import Plugin, Reach, Rejection
+from trimtab.scheduling.shape import Shape
+
+
+class NodeUnschedulable(Plugin):
+    reach = Reach.NODE
+
+    def filter(self, pod: Shape, nodes: Nodes) -> list[Rejection]:
+        if any(toleration.tolerates(CORDON) for toleration in pod.spec.tolerations):
+            return []
+        inventory = nodes.inventory
+        cordoned = inventory.memo(CORDON, lambda: np.array([node.spec.unschedulable for node in inventory.nodes]))
+        return [Rejection(nodes.pick(cordoned), "node(s) were unschedulable", unresolvable=True)]

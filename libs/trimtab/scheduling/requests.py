@@ -1,0 +1,89 @@
+"""What a pod requests, in the three ways that kube-scheduler counts it."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+from trimtab.api.meta import find_condition
+from trimtab.api.pod import Container, Pod
+from trimtab.api.quantity import Quantity, parse
+from trimtab.capacity.accounting import lifelong, pod_total
+
+# A hundred times this still fits in 64 bits, as the scores need. No node may offer more.
+MAX_AMOUNT = 2**56
+
+# In thousandths: what a container without a request is scored as.
+_NON_ZERO = {"cpu": 100, "memory": 200 * 2**20 * 1000}
+
+_Thousandths = dict[str, int]
+
+
+class Requests(NamedTuple):
+    """In millicores and whole units."""
+
+    plain: dict[str, int]  # zeros are left out
+    incoming: dict[str, int]  # CPU and memory in the Fit score, while the pod is being scheduled
+    placed: dict[str, int]  # the same, once it is on a node
+
+
+@lru_cache(maxsize=16384)
+def thousandths(quantity: Quantity) -> int:
+    """The API server keeps no finer part, so sums of these are exact."""
+    return math.ceil(parse(quantity) * 1000)
+
+
+def is_scalar(resource: str) -> bool:
+    """Extended resources and huge pages, as against the kinds that every node has."""
+    return "/" in resource or resource.startswith(("hugepages-", "attachable-volumes-"))
+
+
+def is_extended(resource: str) -> bool:
+    return "/" in resource and "kubernetes.io/" not in resource
+
+
+def requests_of(pod: Pod) -> Requests:
+    held = _held_by_containers(pod)
+    overhead = _exact(pod.spec.overhead)
+    whole = _exact(pod.spec.resources.requests) if pod.spec.resources else {}
+    named = dict.fromkeys(resource for amounts in (*held.values(), whole, overhead) for resource in amounts)
+
+    def total(resource: str, default: int = 0) -> int:
+        return pod_total(pod, _reader(held, resource, default))
+
+    def rounded(resource: str, amount: int) -> int:
+        amount += overhead.get(resource, 0)
+        return min(amount if resource == "cpu" else -(-amount // 1000), MAX_AMOUNT + 1)
+
+    plain = {name: rounded(name, whole[name] if name in whole else total(name)) for name in named}
+    incoming = {name: rounded(name, total(name, default)) for name, default in _NON_ZERO.items()}
+    placed = {name: plain.get(name, amount) for name, amount in incoming.items()} if whole else incoming
+    return Requests({name: amount for name, amount in plain.items() if amount}, incoming, placed)
+
+
+def _reader(held: dict[str, _Thousandths], resource: str, default: int) -> Callable[[Container], int]:
+    return lambda container: held[container.name].get(resource, default)
+
+
+def _exact(resources: dict[str, Quantity]) -> _Thousandths:
+    return {name: thousandths(quantity) for name, quantity in resources.items()}
+
+
+def _held_by_containers(pod: Pod) -> dict[str, _Thousandths]:
+    """During a resize a container holds the largest of its old and new requests, unless the new can never be met."""
+    held = {container.name: _exact(container.resources.requests) for container in pod.all_containers}
+    if not pod.status.container_statuses and not pod.status.init_container_statuses:
+        return held
+    for container in lifelong(pod):
+        status = pod.container_status(container.name)
+        if status and status.resources is not None:
+            largest = {} if resize_is_infeasible(pod) else held[container.name]
+            for name, amount in (*status.resources.requests.items(), *status.allocated_resources.items()):
+                largest[name] = max(thousandths(amount), largest.get(name, 0))
+            held[container.name] = largest
+    return held
+
+
+def resize_is_infeasible(pod: Pod) -> bool:
+    pending = find_condition(pod.status.conditions, "PodResizePending")
+    return pending is not None and pending.reason == "Infeasible"

@@ -1,0 +1,24 @@
+"""Reads the bytes of a text file in whichever encoding an editor or a shell saved it."""
+
+import codecs
+
+# UTF-32 is first because its little-endian mark begins with UTF-16's.
+_BYTE_ORDER_MARKS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
+
+
+def decode_text(content: bytes) -> str:
+    for encoding, marks in _BYTE_ORDER_MARKS.items():
+        if content.startswith(marks):
+            return content.decode(encoding, errors="replace")
+    # Without a mark, UTF-16 shows in the zero half of each ASCII character.
+    for encoding, halves in ("utf-16-le", content[1:200:2]), ("utf-16-be", content[0:200:2]):
+        if halves.count(0) > len(halves) / 2:
+            return content.decode(encoding, errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        # Another legacy code page garbles only names and notes: digits are ASCII in all of them.
+        return content.decode("cp1252", errors="replace")
