@@ -16,6 +16,13 @@ _SERVICES = {
     "resizer": "Apply grants to running pods.",
     "proxy": "Measure an application's requests, as its sidecar.",
 }
+_QUESTIONS = {
+    "simulate": "Schedule pending pods as kube-scheduler would, and change nothing.",
+    "fit": "Count how many more replicas of a workload fit.",
+    "drain": "Show where the pods of some nodes would go.",
+    "nodes-needed": "Count the nodes that the pending pods need.",
+    "why": "Explain why a pod is pending, or how the nodes score for it.",
+}
 _FROM_ENVIRONMENT = Env("TRIMTAB_", command=False)
 
 app = App(
@@ -35,6 +42,10 @@ app.command(
 )
 app.command("trimtab_cli.doctor.command:doctor", "doctor", help="Check a cluster before installing.")
 app.command("trimtab_cli.bus_users:bus_users", "bus-users", help="Make the NATS users that the services log in as.")
+
+for name, summary in _QUESTIONS.items():
+    module = name.replace("-", "_")
+    app.command(f"trimtab_cli.scheduling.{module}:{module}", name, help=summary)
 
 sandbox = app.command(App(name="sandbox", help="Run a local cluster with virtual nodes and every service."))
 sandbox.command("trimtab_cli.sandbox:up", "up", help="Start it.")

@@ -1,0 +1,3 @@
+"""The commands that ask the scheduler."""
+
+__all__: list[str] = []

@@ -1,0 +1,33 @@
+"""Copies a cluster's objects. It only lists."""
+
+import asyncio
+
+from trimtab.api.kinds import NODE, POD
+from trimtab.kube.client import ApiError, Kube, KubeSettings
+from trimtab.scheduling.inputs import kinds
+from trimtab.scheduling.inputs.decoding import within
+from trimtab.scheduling.inputs.objects import Objects
+
+_SOURCE = "the cluster"
+
+
+def read_live(objects: Objects, kubeconfig: str | None) -> list[str]:
+    """Add to `objects`, and return warnings."""
+    refused = asyncio.run(_list_all(objects, KubeSettings(kubeconfig=kubeconfig)))
+    return [f"cannot list {', '.join(refused)}; the answer takes no account of them"] if refused else []
+
+
+async def _list_all(objects: Objects, settings: KubeSettings) -> list[str]:
+    refused = []
+    async with Kube(settings, "trimtab-cli") as kube:
+        for kind in kinds.ALL:
+            try:
+                async for items, _ in kube.pages(kind):
+                    with within(_SOURCE):
+                        for raw in items:
+                            objects.add(kind, raw, _SOURCE)
+            except ApiError as error:
+                if error.code not in (403, 404) or kind in (NODE, POD):
+                    raise
+                refused.append(kind.plural)
+    return refused

@@ -1,0 +1,48 @@
+"""`trimtab why`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from trimtab import scheduling
+from trimtab.scheduling.outcome import Explanation
+from trimtab_cli.output import Output, print_json, stdout
+from trimtab_cli.scheduling.report import counted, print_reasons, print_scores, say
+from trimtab_cli.scheduling.simulate import flattened
+from trimtab_cli.scheduling.source import DEFAULT, Files, Source
+
+
+def why(
+    pod: str,
+    /,
+    *,
+    namespace: Annotated[str, Parameter(name=["--namespace", "-n"])] = "default",
+    files: Files = (),
+    source: Source = DEFAULT,
+    output: Output = "table",
+) -> None:
+    """Explain why a pod is pending, or how the nodes score for it.
+
+    Args:
+        pod: Its name, or NAMESPACE/NAME. A pod that has a node is judged as if it were new.
+        namespace: Its namespace.
+    """
+    name = pod.removeprefix("pod/")
+    found = scheduling.why(source.read(files), name if "/" in name else f"{namespace}/{name}", seed=source.seed)
+    if output == "json":
+        print_json(flattened(found))
+        return
+    explanation = found.explanation or Explanation()
+    if found.nominated:
+        say(f"{found.pod} fits no node, and would evict {', '.join(found.victims)} from {found.nominated}.")
+    elif found.node:
+        say(f"{found.pod} fits {counted(len(explanation.feasible), 'node')}, and would go to {found.node}.")
+    else:
+        say(f"{found.pod} stays pending.")
+    print_scores(explanation, found.node)
+    print_reasons(explanation.reasons)
+    if found.message and all(each.reason != found.message for each in explanation.reasons):
+        stdout.print()
+        say(found.message)
+    for gap in found.unsupported:
+        say(f"Not checked: {gap}")
