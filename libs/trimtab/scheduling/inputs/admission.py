@@ -12,7 +12,7 @@ from trimtab.api.meta import Object, ObjectMeta
 from trimtab.api.placement import SpreadConstraint, Taint, Toleration
 from trimtab.api.pod import AffinityTerm, Container, Pod, PodAffinity, PodSpec
 from trimtab.api.policy import PriorityClass
-from trimtab.api.selector import Requirement
+from trimtab.api.selector import LabelSelector, Requirement
 from trimtab.api.size import Requirements, ResourceList
 from trimtab.api.storage import PersistentVolumeClaim
 from trimtab.capacity import limit_ranges
@@ -167,10 +167,10 @@ def _merged(rule: Selecting, labels: Mapping[str, str]) -> Selecting:
     keys = [(key, "In") for key in rule.match_label_keys]
     if isinstance(rule, AffinityTerm):
         keys += [(key, "NotIn") for key in rule.mismatch_label_keys]
-    selector = rule.label_selector
+    selector: LabelSelector | None = rule.label_selector
     if not keys or selector is None:
         return rule
-    added = [Requirement(key, operator, (labels[key],)) for key, operator in keys if key in labels]
+    added: list[Requirement] = [Requirement(key, operator, (labels[key],)) for key, operator in keys if key in labels]
     return replace(rule, label_selector=replace(selector, match_expressions=(*selector.match_expressions, *added)))
 
 

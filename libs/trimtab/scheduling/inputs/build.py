@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace as changed
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -78,6 +78,9 @@ class _Builder:
             with within(found.place):
                 self._moulds[found.kind.name, found.item.key] = mould_of(found, self._revisions.get(found.item.key, ()))
         self._taken = set(objects.of(POD))
+        for key, stateful in objects.of(kinds.STATEFUL_SET).items():
+            ordinals = islice(count(stateful.spec.ordinals.start), max(0, min(stateful.spec.replicas, MAX_EXPANDED)))
+            self._taken.update(Key(key.namespace, f"{key.name}-{ordinal}") for ordinal in ordinals)
         self._expanded = 0
         self._daemons: list[Mould] = []
 
@@ -146,7 +149,7 @@ class _Builder:
         owned: dict[_Owner, list[Pod]] = {}
         for key, pod in self._objects.of(POD).items():
             if (owner := pod.metadata.controller) and not pod.finished:
-                stays = pod.metadata.deletion_timestamp is None or owner.kind in ("StatefulSet", "DaemonSet")
+                stays = pod.metadata.deletion_timestamp is None or owner.kind == "DaemonSet"
                 deployment = ("Deployment", Key(key.namespace, owner.name.rpartition("-")[0]))
                 for each in [(owner.kind, Key(key.namespace, owner.name))] + [deployment] * (
                     owner.kind == "ReplicaSet"
@@ -165,12 +168,16 @@ class _Builder:
             self._daemons.append(mould)
             served = {node_of_daemon(pod) for pod in existing}
             nodes = [node for node in mould.daemon_nodes(cluster.state.inventory) if node not in served]
-            missing, pods = len(nodes), map(mould.pinned_to, nodes)
+            missing, pods = len(nodes), (mould.pinned_to(node, self._taken) for node in nodes)
+        elif found.kind is kinds.STATEFUL_SET:
+            # It wants particular names, and replaces a finished pod under its own.
+            present = self._objects.of(POD)
+            wanted = islice(mould.pods(()), min(wanted_replicas(workload), MAX_EXPANDED + 1))
+            pods = [pod for pod in wanted if pod.key not in present or present[pod.key].finished]
+            missing = len(pods)
         else:
             missing = max(0, wanted_replicas(workload) - len(existing))
-            # A StatefulSet replaces a finished pod under the same name.
-            taken = {pod.key for pod in existing} if found.kind is kinds.STATEFUL_SET else self._taken
-            pods = islice(mould.pods(taken), min(missing, MAX_EXPANDED))
+            pods = islice(mould.pods(self._taken), min(missing, MAX_EXPANDED))
         self._expanded += missing
         if self._expanded > MAX_EXPANDED:
             raise InputError("spec.replicas", f"the workloads come to more than {MAX_EXPANDED:,} pods")
@@ -185,7 +192,7 @@ class _Builder:
         for profile in cluster.profiles.values():
             yield from profile.warnings
         if objects.ignored:
-            yield "ignored: " + ", ".join(f"{count} {kind}" for kind, count in sorted(objects.ignored.items()))
+            yield "ignored: " + ", ".join(f"{number} {kind}" for kind, number in sorted(objects.ignored.items()))
         if replaced := objects.replaced:
             yield f"{replaced[0].place} replaces an earlier object of that name{_and_more(len(replaced))}"
         orphans = [
@@ -227,8 +234,8 @@ def node_of_daemon(pod: Pod) -> str:
     return pod.spec.node_name or next(pins, "")
 
 
-def _and_more(count: int) -> str:
-    return f" (and {count - 1} more like it)" if count > 1 else ""
+def _and_more(total: int) -> str:
+    return f" (and {total - 1} more like it)" if total > 1 else ""
 
 
 def _with_allocatable(node: Node) -> Node:
@@ -248,8 +255,8 @@ def _with_budget_statuses(state: State) -> Catalogue:
     """Stand in for the disruption controller where a budget has no status, taking every placed pod for healthy."""
     catalogue = state.inventory.catalogue
     healthy: Counter[Key] = Counter()
-    for shape, count in Counter(pod.shape for pod in state.pods() if not pod.shape.terminating).items():
-        healthy.update({budget.key: count for budget in catalogue.budgets_of(shape)})
+    for shape, pods in Counter(pod.shape for pod in state.pods() if not pod.shape.terminating).items():
+        healthy.update({budget.key: pods for budget in catalogue.budgets_of(shape)})
 
     def completed(budget: PodDisruptionBudget) -> PodDisruptionBudget:
         spec, total = budget.spec, healthy[budget.key]

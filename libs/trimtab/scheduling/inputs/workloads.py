@@ -49,9 +49,11 @@ class Mould:
     def named(self, name: str) -> Pod:
         return Pod(replace(self.pattern.metadata, name=name), self.pattern.spec)
 
-    def pinned_to(self, node: str) -> Pod:
+    def pinned_to(self, node: str, taken: Container[Key]) -> Pod:
         """As a DaemonSet does it."""
         pod = self.named(f"{self.pattern.metadata.name}-{node}")
+        if pod.key in taken:
+            pod = next(Mould(pod).pods(taken))
         pin = NodeSelector((NodeSelectorTerm(match_fields=(Requirement("metadata.name", "In", (node,)),)),))
         affinity = replace(pod.spec.affinity, node_affinity=replace(pod.spec.affinity.node_affinity, required=pin))
         return replace(pod, spec=replace(pod.spec, affinity=affinity))

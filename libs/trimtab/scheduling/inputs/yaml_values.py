@@ -13,7 +13,7 @@ from yaml import events
 from trimtab.errors import InputError
 
 MAX_DEPTH = 100
-MAX_ALIASED = 16 * 2**20  # characters that the aliases of one file may stand for
+MAX_ALIASED = 4 * 2**20  # characters that the aliases of one file may stand for
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS: dict[str, object] = {

@@ -1,0 +1,1 @@
+"""Holds the numpy scheduler against the real one: for agreement, and for speed."""
