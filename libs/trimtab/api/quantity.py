@@ -22,12 +22,12 @@ def parse(quantity: Quantity) -> Fraction:
     """Return the exact value, or raise ValueError."""
     if (match := _QUANTITY.fullmatch(str(quantity))) is None:
         raise ValueError(f"{str(quantity)[:60]!r} is not a quantity")
-    number, suffix = Fraction(match["number"]), match["suffix"]
-    if suffix in _BINARY:
-        return number * (1 << _BINARY[suffix])
+    (whole, _, decimals), suffix = match["number"].partition("."), match["suffix"]
+    digits = int(whole + decimals) << _BINARY.get(suffix, 0)
     # The API server accepts 1e999999999, whose exact value would cost time and memory and mean nothing more.
-    exponent = min(max(int(match["exponent"]), -200), 200) if suffix is None else _DECIMAL[suffix]
-    return number * Fraction(10) ** exponent
+    exponent = min(max(int(match["exponent"]), -200), 200) if suffix is None else _DECIMAL.get(suffix, 0)
+    exponent -= len(decimals)
+    return Fraction(digits * 10**exponent) if exponent >= 0 else Fraction(digits, 10**-exponent)
 
 
 @lru_cache(maxsize=16384)

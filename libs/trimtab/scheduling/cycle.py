@@ -1,7 +1,6 @@
 """One attempt to find a node for one pod. It changes nothing in the state."""
 
 import random
-from collections import OrderedDict
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +16,7 @@ from trimtab.scheduling.preemption import Candidate, preempt
 from trimtab.scheduling.profile import Profile
 from trimtab.scheduling.shape import Shape, ShapedPod
 from trimtab.scheduling.state import State
-from trimtab.scheduling.worksheet import Stages, Worksheet, for_each
-
-_WORKSHEET_CELLS = 2**22  # shapes times nodes
+from trimtab.scheduling.worksheet import Worksheet, Worksheets, for_each
 
 
 class Verdict(NamedTuple):
@@ -39,11 +36,9 @@ class Cycle:
     def __init__(self, state: State, profile: Profile, scope: window.Window, dice: random.Random) -> None:
         self.profile = profile
         self._state, self._window, self._dice = state, scope, dice
-        self._everywhere, self._stages = Nodes(state), Stages(profile)
+        self._everywhere, self._sheets = Nodes(state), Worksheets(state, profile)
         self._names = state.inventory.names
         self._wanted = window.wanted(profile.percentage, len(self._names)) if profile.scorers else 1
-        self._sheets: OrderedDict[Shape, Worksheet] = OrderedDict()
-        self._sheet_limit = _WORKSHEET_CELLS // max(len(self._names), 1024)
         self._cautious = [plugin for plugin in (*profile.prefilters, *profile.filters) if plugin.has("unmodelled")]
 
     def judge(self, pod: ShapedPod, wishes: Wishes) -> Verdict:
@@ -69,13 +64,13 @@ class Cycle:
         return found
 
     def _choose(self, pod: ShapedPod, narrowed: tuple[Plugin, Mask] | None, wishes: Wishes) -> Verdict:
-        sheet = self._sheet(pod.shape)
+        sheet = self._sheets.of(pod.shape)
         feasible = self._feasible(pod, sheet, narrowed)
         if not len(feasible):
             return self._failure(pod, narrowed, wishes)
         best, totals = feasible, None
         if len(feasible) > 1:
-            totals = sheet.totals(feasible)
+            totals = sheet.totals(pod.shape, feasible)
             best = feasible[totals == totals[totals.argmax()]]
         node = self._names[best[int(self._dice.random() * len(best))]]
         if wishes.favourite and self._state.inventory.rows.get(wishes.favourite, -1) in best:
@@ -85,16 +80,8 @@ class Cycle:
         reasons = self._reasons(pod.shape, self._diagnose(pod, narrowed))
         return Verdict(node, explanation=replace(self._breakdown(pod.shape, feasible, totals), reasons=reasons))
 
-    def _sheet(self, shape: Shape) -> Worksheet:
-        if (sheet := self._sheets.get(shape)) is None:
-            sheet = self._sheets[shape] = Worksheet(shape, self._state, self._stages)
-            if len(self._sheets) > self._sheet_limit:
-                self._sheets.popitem(last=False)
-        self._sheets.move_to_end(shape)
-        return sheet
-
     def _feasible(self, pod: ShapedPod, sheet: Worksheet, narrowed: tuple[Plugin, Mask] | None) -> Ints:
-        passing = ~sheet.rejections()
+        passing = ~sheet.rejections(pod.shape)
         if narrowed:
             passing &= narrowed[1]
         if nominations := self._state.nominations:

@@ -51,7 +51,7 @@ class Diagnosis:
         return counts
 
     def _blame(self, plugin: Plugin, reason: str, nodes: Mask) -> bool:
-        if found := bool(nodes.any()):
+        if found := bool(np.count_nonzero(nodes)):
             self.causes[plugin, reason] = nodes | self.causes.get((plugin, reason), False)
         return found
 

@@ -1,6 +1,6 @@
 """The interface of a plugin. The built-in ones use the same as yours."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from enum import Enum
 from typing import Any, ClassVar, NamedTuple
 
@@ -73,6 +73,10 @@ class Plugin:
         return scores
 
     # The hooks below serve the built-in plugins, and may change between releases.
+
+    def reads(self, pod: Shape) -> Hashable:
+        """The part of the pod that decides. Short of `Reach.CLUSTER`, shapes that agree in it share the answers."""
+        return pod
 
     def prefilter(self, pod: Shape, nodes: Nodes) -> Mask | None:
         """The only nodes worth filtering, if the pod names them."""

@@ -1,17 +1,17 @@
 """What a pod requests, in the three ways that kube-scheduler counts it."""
 
-import math
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 from trimtab.api.meta import find_condition
-from trimtab.api.pod import Container, Pod
+from trimtab.api.pod import Pod
 from trimtab.api.quantity import Quantity, parse
 from trimtab.capacity.accounting import lifelong, pod_total
 
 # A hundred times this still fits in 64 bits, as the scores need. No node may offer more.
 MAX_AMOUNT = 2**56
+
+STANDARD = ("cpu", "memory", "ephemeral-storage")
 
 # In thousandths: what a container without a request is scored as.
 _NON_ZERO = {"cpu": 100, "memory": 200 * 2**20 * 1000}
@@ -30,7 +30,8 @@ class Requests(NamedTuple):
 @lru_cache(maxsize=16384)
 def thousandths(quantity: Quantity) -> int:
     """The API server keeps no finer part, so sums of these are exact."""
-    return math.ceil(parse(quantity) * 1000)
+    value = parse(quantity)
+    return -(-value.numerator * 1000 // value.denominator)
 
 
 def is_scalar(resource: str) -> bool:
@@ -46,23 +47,22 @@ def requests_of(pod: Pod) -> Requests:
     held = _held_by_containers(pod)
     overhead = _exact(pod.spec.overhead)
     whole = _exact(pod.spec.resources.requests) if pod.spec.resources else {}
-    named = dict.fromkeys(resource for amounts in (*held.values(), whole, overhead) for resource in amounts)
+    named = {resource: None for amounts in (*held.values(), whole, overhead) for resource in amounts}
 
     def total(resource: str, default: int = 0) -> int:
-        return pod_total(pod, _reader(held, resource, default))
+        return pod_total(pod, lambda container: held[container.name].get(resource, default))
 
     def rounded(resource: str, amount: int) -> int:
         amount += overhead.get(resource, 0)
         return min(amount if resource == "cpu" else -(-amount // 1000), MAX_AMOUNT + 1)
 
     plain = {name: rounded(name, whole[name] if name in whole else total(name)) for name in named}
-    incoming = {name: rounded(name, total(name, default)) for name, default in _NON_ZERO.items()}
+    if not whole and all(_NON_ZERO.keys() <= amounts.keys() for amounts in held.values()):
+        incoming = {name: plain[name] for name in _NON_ZERO}
+    else:
+        incoming = {name: rounded(name, total(name, default)) for name, default in _NON_ZERO.items()}
     placed = {name: plain.get(name, amount) for name, amount in incoming.items()} if whole else incoming
     return Requests({name: amount for name, amount in plain.items() if amount}, incoming, placed)
-
-
-def _reader(held: dict[str, _Thousandths], resource: str, default: int) -> Callable[[Container], int]:
-    return lambda container: held[container.name].get(resource, default)
 
 
 def _exact(resources: dict[str, Quantity]) -> _Thousandths:
@@ -72,7 +72,7 @@ def _exact(resources: dict[str, Quantity]) -> _Thousandths:
 def _held_by_containers(pod: Pod) -> dict[str, _Thousandths]:
     """During a resize a container holds the largest of its old and new requests, unless the new can never be met."""
     held = {container.name: _exact(container.resources.requests) for container in pod.all_containers}
-    if not pod.status.container_statuses and not pod.status.init_container_statuses:
+    if not pod.spec.node_name:
         return held
     for container in lifelong(pod):
         status = pod.container_status(container.name)

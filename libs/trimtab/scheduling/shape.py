@@ -1,5 +1,6 @@
 """A shape is a pod without its identity. Replicas have one shape, and so share all work that is done for it."""
 
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -11,7 +12,7 @@ from trimtab.api.pod import Pod, PodSpec, PodStatus
 from trimtab.api.storage import Volume
 from trimtab.capacity.accounting import lifelong
 from trimtab.scheduling.requests import requests_of, resize_is_infeasible
-from trimtab.scheduling.terms import Tag, namespace_tag, terms_of
+from trimtab.scheduling.terms import NO_AFFINITY, Tag, namespace_tag, terms_of
 
 ANY_ADDRESS = "0.0.0.0"
 
@@ -41,22 +42,23 @@ class Shape:
         self.owner = metadata.controller
         self.terminating = metadata.deletion_timestamp is not None
         self.claims = claims
-        self.ports = tuple(
+        self.ports = [
             (Port(port.protocol or "TCP", port.host_port), port.host_ip or ANY_ADDRESS)
             for container in lifelong(pod)
             for port in container.ports
             if port.host_port > 0
-        )
-        self.terms = tuple(terms_of(spec.affinity, self.namespace))
-        self.tags: frozenset[Tag] = frozenset(
-            (
-                namespace_tag(self.namespace),
-                *self.labels.items(),
-                *(port for port, _ in self.ports),
-                *(Claim(claim.key) for claim in claims),
-                *self.terms,
-            )
-        )
+        ]
+        self.terms = () if spec.affinity == NO_AFFINITY else tuple(terms_of(spec.affinity, self.namespace))
+        self.tags: set[Tag] = {namespace_tag(self.namespace), *self.labels.items(), *self.terms}
+        if self.ports or claims:
+            self.tags.update((port for port, _ in self.ports), (Claim(claim.key) for claim in claims))
+
+    @cached_property
+    def kin(self) -> bytes:
+        """Equal for shapes that relate to other pods in the same way, whatever their sizes."""
+        spec = self.spec
+        rules = spec.topology_spread_constraints, spec.affinity, spec.node_selector, spec.tolerations
+        return _encode((self.namespace, self.labels, self.owner, rules))
 
 
 class ShapedPod(NamedTuple):
@@ -89,7 +91,7 @@ def shaped(pod: Pod) -> ShapedPod:
         )
     )
     if (shape := _shapes.get(identity)) is None:
-        shape = _shapes[identity] = Shape(pod if pod.spec.node_name else replace(pod, status=PodStatus()), spec, claims)
+        shape = _shapes[identity] = Shape(pod, spec, claims)
     return ShapedPod(pod.key, pod, shape)
 
 

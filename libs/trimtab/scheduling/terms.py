@@ -1,7 +1,8 @@
 """Selectors and pod affinity terms in a hashable form, so that equal ones share their counts."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from enum import Enum
+from enum import StrEnum
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -10,6 +11,8 @@ from trimtab.api.selector import LabelSelector, Requirement
 
 # Something that a pod carries and can be looked up by: a label, its namespace, a port, a claim, a term.
 Tag = Hashable
+
+NO_AFFINITY = Affinity()
 
 
 def namespace_tag(namespace: str) -> Tag:
@@ -43,7 +46,7 @@ class Selector(Struct, frozen=True, cache_hash=True):
         return not self.others or all(requirement.matches(labels) for requirement in self.others)
 
 
-class Force(Enum):
+class Force(StrEnum):
     REQUIRES = "requires"
     FORBIDS = "forbids"
     PREFERS = "prefers"  # with a negative weight, avoids
@@ -69,11 +72,17 @@ class Term(Struct, frozen=True, cache_hash=True):
         return namespace in self.namespaces or (selector is not None and selector.matches(labels))
 
 
+@lru_cache(maxsize=4096)
+def _interned(term: Term) -> Term:
+    """Equal terms that are one object compare at once."""
+    return term
+
+
 def terms_of(affinity: Affinity, namespace: str) -> Iterator[Term]:
     def compiled(term: AffinityTerm, force: Force, weight: int = 0) -> Term:
         pods, spaces = (Selector.of(each) if each else None for each in (term.label_selector, term.namespace_selector))
         namespaces = term.namespaces or (() if spaces else (namespace,))
-        return Term(force, weight, term.topology_key, pods, frozenset(namespaces), spaces)
+        return _interned(Term(force, weight, term.topology_key, pods, frozenset(namespaces), spaces))
 
     sides = (affinity.pod_affinity, Force.REQUIRES, 1), (affinity.pod_anti_affinity, Force.FORBIDS, -1)
     for rules, force, sign in sides:

@@ -69,7 +69,7 @@ def test_extenders_are_reported_with_each_pod(run):
 
 RATIO = {"type": "RequestedToCapacityRatio"}
 REFUSED = {
-    "profiles[0].plugins.score.enabled[0]: there is no plugin 'NodeResourceFit'; did you mean NodeResourcesFit?": switched(
+    "plugins.score.enabled[0]: there is no plugin 'NodeResourceFit'; did you mean NodeResourcesFit?": switched(
         "score", on=["NodeResourceFit"]
     ),
     "enabled[0]: there is no plugin 'os:system'": switched("filter", on=["os:system"]),

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.scheduling.generator import generate
 from benchmarks.scheduling.manifests import node, pod
 from trimtab import scheduling
-from trimtab.scheduling import cycle, inventory, state
+from trimtab.scheduling import inventory, state, worksheet
 from trimtab.scheduling.cycle import Wishes
 from trimtab.scheduling.inventory import Inventory
 from trimtab.scheduling.nodes import Nodes
@@ -49,7 +49,7 @@ def test_small_caches_change_no_answer(load, monkeypatch):
     monkeypatch.setattr(state, "_COLUMN_CELLS", 200)
     monkeypatch.setattr(state, "_JOURNAL_LENGTH", 1)
     monkeypatch.setattr(inventory, "_MEMO_CELLS", 3 * 2048)
-    monkeypatch.setattr(cycle, "_WORKSHEET_CELLS", 1024)
+    monkeypatch.setattr(worksheet, "_CELLS", 2048)
     assert scheduling.simulate(load(*objects), scores=True) == expected
 
 

@@ -193,6 +193,13 @@ def test_a_nominee_waits_for_its_victim(run):
     assert outcome.message.endswith("not eligible due to a terminating pod on the nominated node.")
 
 
+def test_a_dry_run_frees_an_exclusive_claim_with_the_first_user_that_it_removes(run):
+    storage = make.volume("v", "", phase="Bound"), make.claim("c", "", volume="v", mode="ReadWriteOncePod")
+    users = [pod(name, nodeName=name, volumes=make.mounts("c"), priority=rank) for rank, name in enumerate("ab")]
+    outcome = run(node("a"), node("b"), *storage, *users, pod("p", volumes=make.mounts("c"), priority=9))["p"]
+    assert outcome.victims == ("default/a",)
+
+
 def test_a_stateful_set_takes_local_volumes_smallest_first(run):
     storage_class = manifest(
         "StorageClass", "local", provisioner="kubernetes.io/no-provisioner", volumeBindingMode="WaitForFirstConsumer"

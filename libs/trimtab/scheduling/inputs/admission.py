@@ -1,6 +1,7 @@
 """What the API server does to a pod as it is created. A pod that it has stored already keeps what it got then."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import TypeVar
 
 import msgspec
@@ -12,7 +13,7 @@ from trimtab.api.meta import Object, ObjectMeta
 from trimtab.api.placement import SpreadConstraint, Taint, Toleration
 from trimtab.api.pod import AffinityTerm, Container, Pod, PodAffinity, PodSpec
 from trimtab.api.policy import PriorityClass
-from trimtab.api.selector import LabelSelector, Requirement
+from trimtab.api.selector import Requirement
 from trimtab.api.size import Requirements, ResourceList
 from trimtab.api.storage import PersistentVolumeClaim
 from trimtab.capacity import limit_ranges
@@ -23,6 +24,7 @@ from trimtab.scheduling.inputs.objects import Objects
 from trimtab.scheduling.inputs.validation import check_pod, containers_of
 from trimtab.scheduling.requests import is_extended, thousandths
 from trimtab.scheduling.state import State
+from trimtab.scheduling.terms import NO_AFFINITY
 
 Selecting = TypeVar("Selecting", AffinityTerm, SpreadConstraint)
 
@@ -75,8 +77,7 @@ class Admission:
             if objection := limit_ranges.objection(Pod(metadata, spec), ranges):
                 raise InputError("spec", objection)
         _check_extended(spec)
-        missing = (taint for taint in NODE_TROUBLE if not any(_covers(each, taint) for each in spec.tolerations))
-        return replace(spec, tolerations=(*spec.tolerations, *map(toleration_of, missing)))
+        return replace(spec, tolerations=_with_patience(spec.tolerations))
 
     def _with_priority(self, spec: PodSpec) -> PodSpec:
         name = spec.priority_class_name
@@ -125,6 +126,13 @@ def toleration_of(taint: Taint) -> Toleration:
     return Toleration(taint.key, "Exists", effect=taint.effect)
 
 
+@lru_cache(maxsize=1024)
+def _with_patience(tolerations: tuple[Toleration, ...]) -> tuple[Toleration, ...]:
+    """A pod stays a while on a node that is not ready."""
+    missing = (taint for taint in NODE_TROUBLE if not any(_covers(each, taint) for each in tolerations))
+    return (*tolerations, *map(toleration_of, missing))
+
+
 def _covers(toleration: Toleration, taint: Taint) -> bool:
     return toleration.key in ("", taint.key) and toleration.effect in ("", taint.effect)
 
@@ -134,6 +142,8 @@ def _with_defaults(spec: PodSpec, labels: Mapping[str, str]) -> PodSpec:
 
     def complete(container: Container) -> Container:
         resources, ports = container.resources, container.ports
+        if not resources.limits and not spec.host_network:
+            return container
         if spec.host_network:
             ports = tuple(replace(port, host_port=port.host_port or port.container_port) for port in ports)
         return replace(
@@ -163,25 +173,26 @@ def _aggregate(spec: PodSpec) -> ResourceList:
     return {name: total(name) for name in ("cpu", "memory") if name in requested}
 
 
-def _merged(rule: Selecting, labels: Mapping[str, str]) -> Selecting:
-    keys = [(key, "In") for key in rule.match_label_keys]
-    if isinstance(rule, AffinityTerm):
-        keys += [(key, "NotIn") for key in rule.mismatch_label_keys]
-    selector: LabelSelector | None = rule.label_selector
-    if not keys or selector is None:
+def _merged(rule: Selecting, labels: Mapping[str, str], mismatch: Iterable[str] = ()) -> Selecting:
+    keys = [(key, "In") for key in rule.match_label_keys] + [(key, "NotIn") for key in mismatch]
+    if not keys or (selector := rule.label_selector) is None:
         return rule
-    added: list[Requirement] = [Requirement(key, operator, (labels[key],)) for key, operator in keys if key in labels]
+    added = [Requirement(key, operator, (labels[key],)) for key, operator in keys if key in labels]
     return replace(rule, label_selector=replace(selector, match_expressions=(*selector.match_expressions, *added)))
 
 
 def _with_merged_terms(spec: PodSpec, labels: Mapping[str, str]) -> PodSpec:
+    def term(old: AffinityTerm) -> AffinityTerm:
+        return _merged(old, labels, old.mismatch_label_keys)
+
     def merged(rules: PodAffinity) -> PodAffinity:
         return PodAffinity(
-            tuple(_merged(term, labels) for term in rules.required),
-            tuple(replace(each, pod_affinity_term=_merged(each.pod_affinity_term, labels)) for each in rules.preferred),
+            tuple(map(term, rules.required)),
+            tuple(replace(each, pod_affinity_term=term(each.pod_affinity_term)) for each in rules.preferred),
         )
 
-    old = spec.affinity
+    if (old := spec.affinity) == NO_AFFINITY:
+        return spec
     new = replace(old, pod_affinity=merged(old.pod_affinity), pod_anti_affinity=merged(old.pod_anti_affinity))
     return replace(spec, affinity=new)
 

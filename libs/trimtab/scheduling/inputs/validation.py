@@ -7,14 +7,15 @@ from typing import Any
 from trimtab.api import policy, storage
 from trimtab.api.core import LimitRange, Node
 from trimtab.api.placement import NodeAffinity, NodeSelector, NodeSelectorTerm, SpreadConstraint, Toleration
-from trimtab.api.pod import AffinityTerm, Container, PodSpec, PodStatus
+from trimtab.api.pod import AffinityTerm, Container, PodAffinity, PodSpec, PodStatus
 from trimtab.api.quantity import units
 from trimtab.api.selector import LabelSelector
 from trimtab.api.size import Requirements, ResourceList
 from trimtab.errors import InputError
-from trimtab.scheduling.requests import MAX_AMOUNT, is_extended, is_scalar, thousandths
+from trimtab.scheduling.requests import MAX_AMOUNT, STANDARD, is_extended, is_scalar, thousandths
+from trimtab.scheduling.terms import NO_AFFINITY
 
-_STANDARD = ("cpu", "memory", "ephemeral-storage")
+_REQUIRED, _PREFERRED = (f"{force}DuringSchedulingIgnoredDuringExecution" for force in ("required", "preferred"))
 
 
 def check_object(item: Any) -> None:
@@ -72,25 +73,16 @@ def check_pod(spec: PodSpec) -> None:
     _check_choice(spec.preemption_policy, ("PreemptLowerPriority", "Never"), "spec.preemptionPolicy")
     for index, toleration in enumerate(spec.tolerations):
         _check_toleration(toleration, f"spec.tolerations[{index}]")
-    check_spread(spec.topology_spread_constraints, "spec.topologySpreadConstraints")
-    check_node_affinity(spec.affinity.node_affinity, "spec.affinity.nodeAffinity")
-    for name, rules in (
-        ("podAffinity", spec.affinity.pod_affinity),
-        ("podAntiAffinity", spec.affinity.pod_anti_affinity),
-    ):
-        for index, term in enumerate(rules.required):
-            _check_term(term, f"spec.affinity.{name}.{_REQUIRED}[{index}]")
-        for index, weighted in enumerate(rules.preferred):
-            path = f"spec.affinity.{name}.{_PREFERRED}[{index}]"
-            _check_range(weighted.weight, 1, 100, f"{path}.weight")
-            _check_term(weighted.pod_affinity_term, f"{path}.podAffinityTerm")
+    if spec.topology_spread_constraints:
+        check_spread(spec.topology_spread_constraints, "spec.topologySpreadConstraints")
+    if spec.affinity != NO_AFFINITY:
+        check_node_affinity(spec.affinity.node_affinity, "spec.affinity.nodeAffinity")
+        _check_pod_affinity(spec.affinity.pod_affinity, "spec.affinity.podAffinity")
+        _check_pod_affinity(spec.affinity.pod_anti_affinity, "spec.affinity.podAntiAffinity")
     for index, volume in enumerate(spec.volumes):
         if volume.ephemeral:
             claim = volume.ephemeral.volume_claim_template.spec
             check_claim(claim, f"spec.volumes[{index}].ephemeral.volumeClaimTemplate.spec")
-
-
-_REQUIRED, _PREFERRED = (f"{force}DuringSchedulingIgnoredDuringExecution" for force in ("required", "preferred"))
 
 
 def check_status(status: PodStatus) -> None:
@@ -164,6 +156,14 @@ def _check_node_term(term: NodeSelectorTerm, path: str) -> None:
             )
 
 
+def _check_pod_affinity(rules: PodAffinity, path: str) -> None:
+    for index, term in enumerate(rules.required):
+        _check_term(term, f"{path}.{_REQUIRED}[{index}]")
+    for index, weighted in enumerate(rules.preferred):
+        _check_range(weighted.weight, 1, 100, f"{path}.{_PREFERRED}[{index}].weight")
+        _check_term(weighted.pod_affinity_term, f"{path}.{_PREFERRED}[{index}].podAffinityTerm")
+
+
 def _check_term(term: AffinityTerm, path: str) -> None:
     if not term.topology_key:
         raise InputError(f"{path}.topologyKey", "it is missing", "name a node label, such as kubernetes.io/hostname")
@@ -182,7 +182,7 @@ def _check_requirements(requirements: Requirements, path: str) -> None:
     for field, amounts in ("requests", requirements.requests), ("limits", requirements.limits):
         check_amounts(amounts, f"{path}.{field}")
         for resource, quantity in amounts.items():
-            if resource in _STANDARD:
+            if resource in STANDARD:
                 continue
             if not is_scalar(resource):
                 remedy = "use cpu, memory, ephemeral-storage, hugepages-SIZE or a name like example.com/gpu"

@@ -78,7 +78,12 @@ class _Builder:
             key = event.value if type(event) is events.ScalarEvent and not event.anchor else value_of(event, depth)
             if type(key) is not str:
                 raise _error(event, "a key must be text", "if this is a Helm template, render it with helm template")
-            value = value_of(next_event(), depth)
+            item = next_event()
+            # Most values are plain scalars that were seen before, and a call for each would double the time.
+            if type(item) is not events.ScalarEvent or item.anchor or not item.implicit[0]:
+                value = value_of(item, depth)
+            elif (value := self._scalars.get(item.value)) is None:
+                value = self._scalar(item.value)
             if key == "<<":
                 for merged in value if isinstance(value, list) else [value]:
                     if not isinstance(merged, dict):

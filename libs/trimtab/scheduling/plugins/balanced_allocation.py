@@ -3,15 +3,19 @@
 Rounding errors are part of the answer, so the float operations keep the order that kube-scheduler gives them.
 """
 
+from collections.abc import Hashable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.scheduling.inventory import Ints
 from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.plugin import MAX_SCORE, Arguments, Plugin, Reach
-from trimtab.scheduling.plugins.node_resources_fit import CPU_AND_MEMORY, WeightedResource
+from trimtab.scheduling.plugins.node_resources_fit import WeightedResource, weights_of
 from trimtab.scheduling.shape import Shape
 from trimtab.scheduling.tally import Requested
+
+_HALF, _ONE, _HUNDRED = np.array(0.5), np.array(1.0), np.array(float(MAX_SCORE))
 
 
 class BalancedAllocationArgs(Arguments, frozen=True):
@@ -29,18 +33,26 @@ class NodeResourcesBalancedAllocation(Plugin):
     Args = BalancedAllocationArgs
     args: BalancedAllocationArgs
 
+    def __init__(self, args: BalancedAllocationArgs) -> None:
+        super().__init__(args)
+        self._resources = weights_of(args.resources)
+
+    def reads(self, pod: Shape) -> Hashable:
+        return tuple(pod.requests.items())
+
     def score(self, pod: Shape, nodes: Nodes) -> Ints | None:
-        names = [resource.name for resource in self.args.resources or CPU_AND_MEMORY if resource.counts_for(pod)]
+        names = [name for name, _, always in self._resources if always or name in pod.requests]
         if pod.requests.keys().isdisjoint(names):
             return None
         fractions, plain = [], len(names) == 2
         for name in names:
             column, everywhere = nodes.inventory.allocatable(name)
             offered = nodes.pick(column if everywhere else np.where(column > 0, column, np.nan))
-            fractions.append(np.minimum((nodes.total(Requested(name)) + pod.requests.get(name, 0)) / offered, 1.0))
+            used = np.minimum(nodes.total(Requested(name)) + pod.requests.get(name, 0), offered)
+            fractions.append(used / offered)
             plain &= everywhere
-        deviation = np.abs((fractions[0] - fractions[1]) / 2) if plain else _deviation(np.array(fractions))
-        return ((1 - deviation) * MAX_SCORE).astype(np.int64)
+        deviation = np.abs((fractions[0] - fractions[1]) * _HALF) if plain else _deviation(np.array(fractions))
+        return np.asarray((_ONE - deviation) * _HUNDRED, np.int64)
 
 
 def _deviation(fractions: NDArray[np.float64]) -> NDArray[np.float64]:

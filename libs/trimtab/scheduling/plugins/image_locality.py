@@ -1,5 +1,7 @@
 """Prefers nodes that already have the pod's images, the more so the more nodes have them."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from trimtab.scheduling.inventory import Ints, Inventory
@@ -13,6 +15,9 @@ _MOST_PER_CONTAINER = 1000 * 2**20
 
 class ImageLocality(Plugin):
     reach = Reach.NODE
+
+    def reads(self, pod: Shape) -> Hashable:
+        return tuple([container.image for container in pod.spec.containers + pod.spec.init_containers])
 
     def score(self, pod: Shape, nodes: Nodes) -> Ints | int:
         inventory, containers = nodes.inventory, pod.spec.containers + pod.spec.init_containers

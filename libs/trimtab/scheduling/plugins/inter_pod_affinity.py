@@ -67,7 +67,7 @@ class InterPodAffinity(Plugin):
         scores = None
         for term, pods, topology in (*own, *_rules_of_others(pod, nodes, Force.PREFERS, Force.REQUIRES)):
             weight = self.args.hard_pod_affinity_weight if term.force is Force.REQUIRES else term.weight
-            if weight and nodes.state.sums(pods, topology).any():
+            if weight and np.count_nonzero(nodes.state.sums(pods, topology)):
                 pull = nodes.around(pods, topology) * weight
                 scores = pull if scores is None else scores + pull
         return scores
@@ -96,7 +96,7 @@ _REASONS = (
 
 
 def _near(rule: _Rule, nodes: Nodes) -> Mask:
-    return nodes.around(rule.pods, rule.topology) > 0
+    return nodes.around(rule.pods, rule.topology).astype(np.bool_)
 
 
 def _alone(rules: list[_Rule], pod: Shape, nodes: Nodes) -> Mask:
@@ -123,7 +123,7 @@ def _own_rules(pod: Shape, inventory: Inventory) -> dict[Force, list[_Rule]]:
             )
         return rules
 
-    return inventory.memo((InterPodAffinity, pod), compile_all)
+    return inventory.memo((InterPodAffinity, pod.kin), compile_all)
 
 
 def _matched_by(term: Term, pod: Shape, inventory: Inventory) -> Tally:

@@ -1,5 +1,7 @@
 """Node selectors and node affinity, the pod's own and the profile's."""
 
+from collections.abc import Hashable
+
 import numpy as np
 from msgspec import field
 
@@ -22,6 +24,9 @@ class NodeAffinity(Plugin):
     reach = Reach.NODE
     Args = NodeAffinityArgs
     args: NodeAffinityArgs
+
+    def reads(self, pod: Shape) -> Hashable:
+        return pod.spec.affinity.node_affinity, *pod.spec.node_selector.items()
 
     def prefilter(self, pod: Shape, nodes: Nodes) -> Mask | None:
         if (required := pod.spec.affinity.node_affinity.required) is None:

@@ -1,5 +1,7 @@
 """Keeps two pods from claiming one port of a node."""
 
+from collections.abc import Hashable
+
 from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.plugin import Plugin, Reach, Rejection
 from trimtab.scheduling.shape import ANY_ADDRESS, Port, Shape
@@ -23,6 +25,9 @@ class _Clashing(Tally, frozen=True):
 
 class NodePorts(Plugin):
     reach = Reach.PODS
+
+    def reads(self, pod: Shape) -> Hashable:
+        return tuple(pod.ports)
 
     def filter(self, pod: Shape, nodes: Nodes) -> list[Rejection] | None:
         if not pod.ports:

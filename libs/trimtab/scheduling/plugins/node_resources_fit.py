@@ -1,6 +1,6 @@
 """Keeps requests within what a node offers, and scores nodes by how full they would be."""
 
-from functools import cached_property
+from collections.abc import Hashable
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -11,21 +11,26 @@ from trimtab.api.quantity import spell
 from trimtab.scheduling.inventory import Ints
 from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.plugin import MAX_SCORE, Arguments, Plugin, Reach, Rejection
-from trimtab.scheduling.requests import is_extended, is_scalar
+from trimtab.scheduling.requests import STANDARD, is_extended, is_scalar
 from trimtab.scheduling.shape import Shape
 from trimtab.scheduling.tally import PodCount, Requested, Scored
+
+# numpy converts a Python number anew in each operation, which costs as much as the operation.
+_ZERO, _HUNDRED = np.array(0), np.array(MAX_SCORE)
 
 
 class WeightedResource(Arguments, frozen=True):
     name: str
     weight: Annotated[int, Meta(ge=0, le=100)] = 1
 
-    def counts_for(self, pod: Shape) -> bool:
-        return self.name in pod.requests if is_scalar(self.name) else self.name in _ON_EVERY_NODE
 
-
-_ON_EVERY_NODE = ("cpu", "memory", "ephemeral-storage")
-CPU_AND_MEMORY = (WeightedResource("cpu"), WeightedResource("memory"))
+def weights_of(resources: tuple[WeightedResource, ...]) -> list[tuple[str, int, bool]]:
+    """Each resource that can be scored, its weight, and whether it counts for a pod that does not request it."""
+    return [
+        (each.name, each.weight or 1, each.name in STANDARD)
+        for each in resources or (WeightedResource("cpu"), WeightedResource("memory"))
+        if each.name in STANDARD or is_scalar(each.name)
+    ]
 
 
 class Point(Arguments, frozen=True):
@@ -76,39 +81,54 @@ class NodeResourcesFit(Plugin):
     Args = NodeResourcesFitArgs
     args: NodeResourcesFitArgs
 
+    def __init__(self, args: NodeResourcesFitArgs) -> None:
+        super().__init__(args)
+        strategy = args.scoring_strategy
+        self._resources = weights_of(strategy.resources)
+        self._prefers_empty = strategy.type == "LeastAllocated"
+        self._ignoring = bool(args.ignored_resources or args.ignored_resource_groups)
+        curve = strategy.requested_to_capacity_ratio if strategy.type == "RequestedToCapacityRatio" else None
+        self._curve = np.array([curve.at(utilization) for utilization in range(101)]) if curve else None
+
+    def reads(self, pod: Shape) -> Hashable:
+        return *pod.requests.items(), *pod.scored_incoming.values()
+
     def filter(self, pod: Shape, nodes: Nodes) -> list[Rejection]:
         rejections = [Rejection(nodes.total(PodCount()) >= nodes.allocatable("pods"), "Too many pods")]
         for resource, request in pod.requests.items():
-            if not self.args.ignores(resource):
+            if not (self._ignoring and self.args.ignores(resource)):
                 spare = nodes.allocatable(resource) - request
                 short = nodes.total(Requested(resource)) > spare
-                rejections.append(Rejection(short, f"Insufficient {resource}", unresolvable=spare < 0))
+                rejections.append(Rejection(short, f"Insufficient {resource}", spare < _ZERO))
         return rejections
 
     def score(self, pod: Shape, nodes: Nodes) -> Ints | int:
-        strategy = self.args.scoring_strategy
-        total: Ints | int = 0
+        total: Ints | None = None
         weights: Ints | int = 0
-        for resource in strategy.resources or CPU_AND_MEMORY:
-            if not resource.counts_for(pod):
+        weight: Ints | int
+        for name, weight, always in self._resources:
+            if name in pod.scored_incoming:
+                used = nodes.total(Scored(name)) + pod.scored_incoming[name]
+            elif always or name in pod.requests:
+                used = nodes.total(Requested(name)) + pod.requests.get(name, 0)
+            else:
                 continue
-            name = resource.name
-            weight: Ints | int = resource.weight or 1
             column, everywhere = nodes.inventory.allocatable(name)
             offered = nodes.pick(column)
             if not everywhere:
                 weight, offered = weight * (offered > 0), np.maximum(offered, 1)
-            if name in pod.scored_incoming:
-                used = np.minimum(nodes.total(Scored(name)) + pod.scored_incoming[name], offered)
-            else:
-                used = np.minimum(nodes.total(Requested(name)) + pod.requests.get(name, 0), offered)
-            scores = (offered - used if strategy.type == "LeastAllocated" else used) * MAX_SCORE // offered
-            if strategy.type == "RequestedToCapacityRatio":
+            used = np.minimum(used, offered)
+            scores = (offered - used if self._prefers_empty else used) * _HUNDRED // offered
+            if self._curve is not None:
                 scores = self._curve[scores]
                 weight = weight * (scores > 0)
-            total, weights = total + scores * weight, weights + weight
-        divisor = max(weights, 1) if isinstance(weights, int) else np.maximum(weights, 1)
-        if strategy.type == "RequestedToCapacityRatio":
+            if not isinstance(weight, int) or weight > 1:
+                scores *= weight
+            total, weights = scores if total is None else total + scores, weights + weight
+        if total is None:
+            return 0
+        divisor = weights if isinstance(weights, int) else np.maximum(weights, 1)
+        if self._curve is not None:
             return (2 * total + divisor) // (2 * divisor)  # to the nearest, halves upward
         return total // divisor
 
@@ -119,9 +139,3 @@ class NodeResourcesFit(Plugin):
         best = nodes.inventory.names[nodes.rows[free.argmax()]]
         most = spell(resource, max(int(free.max()), 0))
         return f"needs {spell(resource, pod.requests[resource])}; the most free is {most}, on {best}"
-
-    @cached_property
-    def _curve(self) -> Ints:
-        curve = self.args.scoring_strategy.requested_to_capacity_ratio
-        assert curve is not None
-        return np.array([curve.at(utilization) for utilization in range(101)])

@@ -1,5 +1,7 @@
 """Keeps pods off cordoned nodes."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from trimtab.api.placement import CORDON
@@ -10,6 +12,9 @@ from trimtab.scheduling.shape import Shape
 
 class NodeUnschedulable(Plugin):
     reach = Reach.NODE
+
+    def reads(self, pod: Shape) -> Hashable:
+        return pod.spec.tolerations
 
     def filter(self, pod: Shape, nodes: Nodes) -> list[Rejection]:
         if any(toleration.tolerates(CORDON) for toleration in pod.spec.tolerations):

@@ -47,12 +47,16 @@ class _Rules(NamedTuple):
     scorable: Mask | None  # None for all nodes
 
 
+_NO_RULES = _Rules([], [], None)
+
+
 class PodTopologySpread(Plugin):
     Args = PodTopologySpreadArgs
     args: PodTopologySpreadArgs
 
     def filter(self, pod: Shape, nodes: Nodes) -> list[Rejection] | None:
-        return [each for rule in self._rules(pod, nodes).hard for each in _rejections(rule, pod, nodes)] or None
+        rules = self._rules(pod, nodes).hard
+        return [each for rule in rules for each in _rejections(rule, pod, nodes)] if rules else None
 
     def score(self, pod: Shape, nodes: Nodes) -> Ints | None:
         _, rules, scorable = self._rules(pod, nodes)
@@ -116,14 +120,16 @@ class PodTopologySpread(Plugin):
         return ", ".join(f"{each.topology_key} with maxSkew {each.max_skew}" for each in broken)
 
     def _rules(self, pod: Shape, nodes: Nodes) -> _Rules:
-        return nodes.inventory.memo((self, pod), lambda: self._compile(pod, nodes.inventory))
+        if not (pod.spec.topology_spread_constraints or pod.owner or nodes.inventory.catalogue.services):
+            return _NO_RULES
+        return nodes.inventory.memo((self, pod.kin), lambda: self._compile(pod, nodes.inventory))
 
     def _compile(self, pod: Shape, inventory: Inventory) -> _Rules:
         system = False
         if own := pod.spec.topology_spread_constraints:
             chosen = [(each, Selector.of(each.label_selector) if each.label_selector else None) for each in own]
         elif (siblings := inventory.catalogue.siblings_of(pod)).empty:
-            return _Rules([], [], None)
+            return _NO_RULES
         else:
             system = self.args.defaulting_type == "System"
             chosen = [(each, siblings) for each in (_SYSTEM_DEFAULTS if system else self.args.default_constraints)]

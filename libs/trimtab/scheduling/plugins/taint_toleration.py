@@ -1,5 +1,7 @@
 """Keeps pods off nodes whose taints they do not tolerate, and prefers nodes with few soft ones."""
 
+from collections.abc import Hashable
+
 from trimtab.scheduling.inventory import Ints
 from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.plugin import MAX_SCORE, Plugin, Reach, Rejection, share_of_best
@@ -10,6 +12,9 @@ _TAINTS_SHOWN = 5
 
 class TaintToleration(Plugin):
     reach = Reach.NODE
+
+    def reads(self, pod: Shape) -> Hashable:
+        return pod.spec.tolerations
 
     def filter(self, pod: Shape, nodes: Nodes) -> list[Rejection]:
         repelling = nodes.pick(nodes.inventory.repelling(pod.spec.tolerations))

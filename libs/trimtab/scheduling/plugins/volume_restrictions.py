@@ -35,12 +35,21 @@ class VolumeRestrictions(VolumePlugin):
             for volume in pod.spec.volumes
             if volume.aws_elastic_block_store or volume.gce_persistent_disk or volume.iscsi or volume.rbd
         ]
-        for use in pod.claims:
-            claim = nodes.state.claims.get(use.key)
-            if use.ephemeral_owner is None and claim and "ReadWriteOncePod" in claim.spec.access_modes:
-                users = np.full(len(nodes), nodes.state.sums(Carrying(use), nodes.inventory.by_name).sum())
-                shift = nodes.shift(Carrying(use))
-                rejections.append(Rejection((users if shift is None else users + shift) > 0, _IN_USE))
+        exclusive = [
+            Carrying(use)
+            for use in pod.claims
+            if use.ephemeral_owner is None
+            and (claim := nodes.state.claims.get(use.key))
+            and "ReadWriteOncePod" in claim.spec.access_modes
+        ]
+        if exclusive:
+            # kube-scheduler starts from the number of claims in use, and a dry run takes off one for each user.
+            conflicts = np.zeros(len(nodes), np.int64)
+            for users in exclusive:
+                conflicts += nodes.state.sums(users, nodes.inventory.by_name).any()
+                if (shift := nodes.shift(users)) is not None:
+                    conflicts += shift
+            rejections.append(Rejection(conflicts > 0, _IN_USE))
         return rejections or None
 
 
