@@ -1,8 +1,7 @@
 """What the API server does to a pod as it is created. A pod that it has stored already keeps what it got then."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from trimtab.api.meta import Object, ObjectMeta
 from trimtab.api.placement import SpreadConstraint, Taint, Toleration
 from trimtab.api.pod import AffinityTerm, Container, Pod, PodAffinity, PodSpec
 from trimtab.api.policy import PriorityClass
-from trimtab.api.selector import Requirement
+from trimtab.api.selector import LabelSelector, Requirement
 from trimtab.api.size import Requirements, ResourceList
 from trimtab.api.storage import PersistentVolumeClaim
 from trimtab.capacity import limit_ranges
@@ -25,8 +24,6 @@ from trimtab.scheduling.inputs.validation import check_pod, containers_of
 from trimtab.scheduling.requests import is_extended, thousandths
 from trimtab.scheduling.state import State
 from trimtab.scheduling.terms import NO_AFFINITY
-
-Selecting = TypeVar("Selecting", AffinityTerm, SpreadConstraint)
 
 _SYSTEM_CLASSES = {
     name: PriorityClass(ObjectMeta(name), value)
@@ -150,12 +147,15 @@ def _with_defaults(spec: PodSpec, labels: Mapping[str, str]) -> PodSpec:
             container, resources=replace(resources, requests=resources.limits | resources.requests), ports=ports
         )
 
+    def merged(old: SpreadConstraint) -> SpreadConstraint:
+        return replace(old, label_selector=_narrowed(old.label_selector, labels, "In", old.match_label_keys))
+
     spec = replace(
         spec,
         containers=tuple(map(complete, spec.containers)),
         init_containers=tuple(map(complete, spec.init_containers)),
         scheduler_name=spec.scheduler_name or "default-scheduler",
-        topology_spread_constraints=tuple(_merged(each, labels) for each in spec.topology_spread_constraints),
+        topology_spread_constraints=tuple(map(merged, spec.topology_spread_constraints)),
     )
     if spec.resources and spec.resources.limits:
         requests = spec.resources.limits | _aggregate(spec) | spec.resources.requests
@@ -173,17 +173,19 @@ def _aggregate(spec: PodSpec) -> ResourceList:
     return {name: total(name) for name in ("cpu", "memory") if name in requested}
 
 
-def _merged(rule: Selecting, labels: Mapping[str, str], mismatch: Iterable[str] = ()) -> Selecting:
-    keys = [(key, "In") for key in rule.match_label_keys] + [(key, "NotIn") for key in mismatch]
-    if not keys or (selector := rule.label_selector) is None:
-        return rule
-    added = [Requirement(key, operator, (labels[key],)) for key, operator in keys if key in labels]
-    return replace(rule, label_selector=replace(selector, match_expressions=(*selector.match_expressions, *added)))
+def _narrowed(
+    selector: LabelSelector | None, labels: Mapping[str, str], operator: str, keys: Sequence[str]
+) -> LabelSelector | None:
+    if selector is None or not keys:
+        return selector
+    added = (Requirement(key, operator, (labels[key],)) for key in keys if key in labels)
+    return replace(selector, match_expressions=(*selector.match_expressions, *added))
 
 
 def _with_merged_terms(spec: PodSpec, labels: Mapping[str, str]) -> PodSpec:
     def term(old: AffinityTerm) -> AffinityTerm:
-        return _merged(old, labels, old.mismatch_label_keys)
+        alike = _narrowed(old.label_selector, labels, "In", old.match_label_keys)
+        return replace(old, label_selector=_narrowed(alike, labels, "NotIn", old.mismatch_label_keys))
 
     def merged(rules: PodAffinity) -> PodAffinity:
         return PodAffinity(

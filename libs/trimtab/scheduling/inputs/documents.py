@@ -70,11 +70,10 @@ def _from_json(text: str) -> Iterator[Document]:
 
 
 def _from_yaml(text: str) -> list[Document]:
-    from trimtab.scheduling.inputs.yaml_values import documents  # JSON is spared the import
+    from trimtab.scheduling.inputs import yaml_lines, yaml_values  # JSON is spared the import
 
     if indent := re.search(r"^ *\N{NO-BREAK SPACE}", text, re.MULTILINE) if "\xa0" in text else None:
         line = text.count("\n", 0, indent.start()) + 1
         raise InputError(f"line {line}", "it is indented with no-break spaces", "replace them with spaces")
-    return [
-        Document(line, Raw(msgspec.json.encode(value))) for line, value in documents(text) if value not in (None, {})
-    ]
+    values = yaml_lines.documents(text) or yaml_values.documents(text)
+    return [Document(line, Raw(msgspec.json.encode(value))) for line, value in values if value not in (None, {})]

@@ -5,6 +5,7 @@ PyYAML's own loaders are several times slower, recurse without limit and expand 
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -22,6 +23,7 @@ _WORDS: dict[str, object] = {
     for word in words.split(" ")
     for spelling in (word, word.title(), word.upper())
 }
+_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "bool", "null")}
 _INTEGER = re.compile(r"[-+]?(?:(?P<octal>0[0-7]{1,21})|0x[0-9a-fA-F]{1,16}|0o[0-7]{1,21}|0|[1-9][0-9_]{0,24})")
 
 
@@ -39,24 +41,44 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
         raise InputError("", "this is not a text file", "give YAML or JSON") from error
 
 
+def entry(text: str, depth: int) -> Any:
+    """The value of a lone `key: value` or `- value` that was cut out of a document at most this deep."""
+    try:
+        builder = _Builder(text)
+        ((_, outer),) = builder.documents(depth)
+        (value,) = outer.values() if isinstance(outer, dict) else outer
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError("", "it does not stand alone") from error
+    if builder.anchors:
+        raise InputError("", "other entries may refer to it")
+    return value
+
+
+@lru_cache(maxsize=16384)
+def scalar(text: str) -> Any:
+    """The value of text without quotes."""
+    if number := _INTEGER.fullmatch(text):
+        return int(text.replace("_", ""), 8 if number["octal"] else 0)
+    return _WORDS.get(text, text)
+
+
 class _Builder:
     def __init__(self, text: str) -> None:
         self._next = _Loader(text).get_event
-        self._scalars = dict(_WORDS)
-        self._anchors: dict[str, tuple[Any, int, int]] = {}  # a value, its size and its depth
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # a value, its size and its depth
         self._aliased = 0
 
-    def documents(self) -> Iterator[tuple[int, Any]]:
+    def documents(self, depth: int = 0) -> Iterator[tuple[int, Any]]:
         while (event := self._next()) is not None:
             if type(event) is events.DocumentStartEvent:
-                self._anchors.clear()
+                self.anchors.clear()
                 first = self._next()
-                yield first.start_mark.line + 1, self._value(first, 0)
+                yield first.start_mark.line + 1, self._value(first, depth)
 
     def _value(self, event: Any, depth: int) -> Any:
         kind, value = type(event), None
         if kind is events.ScalarEvent:
-            value = self._scalar(event.value) if event.implicit[0] or event.tag in _TYPED else event.value
+            value = scalar(event.value) if event.implicit[0] or event.tag in _TYPED else event.value
         elif kind is events.AliasEvent:
             return self._alias(event, depth)
         elif depth >= MAX_DEPTH:
@@ -68,7 +90,7 @@ class _Builder:
             while type(item := self._next()) is not events.SequenceEndEvent:
                 value.append(self._value(item, depth + 1))
         if event.anchor:
-            self._anchors[event.anchor] = value, *_measure(value)
+            self.anchors[event.anchor] = value, *_measure(value)
         return value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
@@ -78,42 +100,28 @@ class _Builder:
             key = event.value if type(event) is events.ScalarEvent and not event.anchor else value_of(event, depth)
             if type(key) is not str:
                 raise _error(event, "a key must be text", "if this is a Helm template, render it with helm template")
-            item = next_event()
-            # Most values are plain scalars that were seen before, and a call for each would double the time.
-            if type(item) is not events.ScalarEvent or item.anchor or not item.implicit[0]:
-                value = value_of(item, depth)
-            elif (value := self._scalars.get(item.value)) is None:
-                value = self._scalar(item.value)
+            value = value_of(next_event(), depth)
             if key == "<<":
                 for merged in value if isinstance(value, list) else [value]:
                     if not isinstance(merged, dict):
                         raise _error(event, "<< can merge only mappings")
                     mapping = merged | mapping
-            elif depth == 1 and key in ("kind", "items") and key in mapping and not self._anchors:
+            elif depth == 1 and key in ("kind", "items") and key in mapping:
                 raise _error(event, f"{key} appears twice", "put a line of --- between objects")
             else:
                 mapping[key] = value
         return mapping
 
-    def _scalar(self, text: str) -> Any:
-        if text not in self._scalars:
-            number = _INTEGER.fullmatch(text)
-            self._scalars[text] = int(text.replace("_", ""), 8 if number["octal"] else 0) if number else text
-        return self._scalars[text]
-
     def _alias(self, event: Any, depth: int) -> Any:
-        if event.anchor not in self._anchors:
+        if event.anchor not in self.anchors:
             raise _error(event, f"the alias *{event.anchor} has no complete anchor before it")
-        value, size, height = self._anchors[event.anchor]
+        value, size, height = self.anchors[event.anchor]
         self._aliased += size
         if self._aliased > MAX_ALIASED:
             raise _error(event, f"aliases expand to more than {MAX_ALIASED // 2**20} MiB")
         if depth + height > MAX_DEPTH:
             raise _error(event, f"it is nested more than {MAX_DEPTH} levels deep")
         return value
-
-
-_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "bool", "null")}
 
 
 def _measure(value: Any) -> tuple[int, int]:
