@@ -49,6 +49,9 @@ bench: $(VENV)/.dev ## Measure the control laws, speed and footprint
 	$(BIN)/python -m benchmarks.step_response
 	$(BIN)/python -m benchmarks.idle_cost
 	$(BIN)/python -m benchmarks.proxy_latency
+	$(BIN)/python -m benchmarks.scheduling.agreement
+	$(BIN)/python -m benchmarks.scheduling.speed
+	$(BIN)/python -m benchmarks.scheduling.scale
 
 lock: $(VENV)/.dev ## Pin the dependencies in constraints.txt
 	$(BIN)/pip install --quiet uv

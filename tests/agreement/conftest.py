@@ -5,7 +5,7 @@ from benchmarks.scheduling.generator import FOUNDATION
 from trimtab_sandbox import binaries
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 async def servers(tmp_path_factory):
     if not binaries.runs_here():
         pytest.skip("there are no Kubernetes binaries for this platform")

@@ -1,8 +1,6 @@
 """Against the real API server and kube-scheduler. `make bench` runs the same comparison on many more clusters."""
 
-import asyncio
 import json
-import sys
 
 import pytest
 
@@ -11,6 +9,7 @@ from benchmarks.scheduling.agreement import compare, coverage
 from benchmarks.scheduling.generator import FOUNDATION, Case, generate
 from benchmarks.scheduling.manifests import HOSTNAME, PREFERRED, ZONE, node, pod
 from benchmarks.scheduling.scale import PROBES
+from tests.programs import TRIMTAB, run
 from trimtab import scheduling
 
 OWN = {"app": "probe"}
@@ -76,13 +75,6 @@ async def test_fit_counts_what_the_real_scheduler_places(real, tmp_path, rules):
     assert found.replicas == placed > 0
 
 
-async def output_of(*command):
-    process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
-    output, _ = await process.communicate()
-    assert process.returncode == 0
-    return output
-
-
 async def test_the_live_cluster_and_its_dumps_give_one_answer(real, tmp_path):
     rule = [make.spread(ZONE, OWN)]
     await real.create(
@@ -91,13 +83,13 @@ async def test_the_live_cluster_and_its_dumps_give_one_answer(real, tmp_path):
     kubeconfig = f"--kubeconfig={real.plane.kubeconfig}"
     kubectl = real.plane.bin / "kubectl", kubeconfig, f"--cache-dir={tmp_path}", "get", "-A"
     kinds = "nodes,namespaces,priorityclasses,deployments,pods"
-    trimtab = sys.executable, "-m", "trimtab_cli", "simulate", "--scores", "-o", "json"
-    before = await output_of(*kubectl, kinds, "-o", "json")
+    trimtab = *TRIMTAB, "simulate", "--scores", "-o", "json"
+    before = await run(*kubectl, kinds, "-o", "json")
 
-    live = json.loads(await output_of(*trimtab, kubeconfig))["pods"]
+    live = json.loads(await run(*trimtab, kubeconfig))["pods"]
     assert [each["node"] is not None for each in live] == [True, True, True, False]
     for form in ("yaml", "json"):
-        (tmp_path / "dump").write_bytes(dump := await output_of(*kubectl, kinds, "-o", form, "--show-managed-fields"))
-        assert b"managedFields" in dump
-        assert json.loads(await output_of(*trimtab, tmp_path / "dump"))["pods"] == live
-    assert await output_of(*kubectl, kinds, "-o", "json") == before
+        (tmp_path / "dump").write_text(dump := await run(*kubectl, kinds, "-o", form, "--show-managed-fields"))
+        assert "managedFields" in dump
+        assert json.loads(await run(*trimtab, tmp_path / "dump"))["pods"] == live
+    assert await run(*kubectl, kinds, "-o", "json") == before

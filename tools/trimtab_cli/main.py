@@ -57,8 +57,10 @@ for name, summary in _SERVICES.items():
 
 
 def main() -> None:
+    # The parser would take the usual name of standard input for an option.
+    tokens = ["/dev/stdin" if token == "-" else token for token in sys.argv[1:]]
     try:
-        app(print_error=False, exit_on_error=False, result_action="return_none")
+        app(tokens, print_error=False, exit_on_error=False, result_action="return_none")
     except (CycloptsError, InputError) as error:
         _fail(2, error)
     except UnavailableError as error:

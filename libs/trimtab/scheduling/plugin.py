@@ -43,6 +43,7 @@ class Quota(NamedTuple):
     counts: Ints  # by domain
     skew: int
     from_zero: bool  # the emptiest domain counts as empty, whatever it holds
+    uncounted: Mask | bool = False  # nodes that it binds though their replicas do not count
 
 
 class Arguments(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):

@@ -17,7 +17,7 @@ from trimtab.scheduling.inputs.build import build
 from trimtab.scheduling.inputs.documents import parse_documents
 from trimtab.scheduling.inputs.objects import Objects
 
-quickly = settings(derandomize=True, max_examples=300, deadline=None, database=None)
+quickly = settings(max_examples=300)
 
 NODE, POD = node("a"), pod("p", "1500m", labels={"café": "ü"})
 YAML = to_yaml([NODE, POD])

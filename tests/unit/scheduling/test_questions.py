@@ -16,6 +16,8 @@ RULES = PROBES | {
     "a host port": {"containers": [make.container(cpu="1") | {"ports": [{"hostPort": 80, "containerPort": 80}]}]},
     "one a zone": {"affinity": make.apart(ZONE, OWN)},
     "even over nodes": {"topologySpreadConstraints": [make.spread(HOSTNAME, OWN, 2)]},
+    "a wide skew over zones": {"topologySpreadConstraints": [make.spread(ZONE, OWN, 3), make.spread(HOSTNAME, OWN)]},
+    "a wide skew over nodes": {"topologySpreadConstraints": [make.spread(ZONE, OWN), make.spread(HOSTNAME, OWN, 9)]},
     "too few zones": {"topologySpreadConstraints": [make.spread(ZONE, OWN, 3, minDomains=5)]},
     "all in one zone": {"affinity": make.together(ZONE, OWN)},
     "beside others": {"topologySpreadConstraints": [make.spread(ZONE, {"app": "other"})]},
@@ -43,6 +45,16 @@ def test_fit_counts_what_placing_one_by_one_would(load, save, rules):
         placed = sum(each.node is not None for each in scheduling.simulate(load(*objects, probe)).pods)
         found = scheduling.fit(load(*objects), save(probe))
         assert (found.replicas, sum(found.nodes.values())) == (placed, placed)
+
+
+@pytest.mark.parametrize("zones", ["abcabc", "abcabca", "aaaab"])
+@pytest.mark.parametrize("skew", [1, 2, 4])
+def test_fit_over_zones_and_nodes_that_all_have_room(load, save, zones, skew):
+    rules = [make.spread(ZONE, OWN, skew), make.spread(HOSTNAME, OWN)]
+    probe = workload("ReplicaSet", "probe", 60, cpu="1", topologySpreadConstraints=rules)
+    nodes = [node(f"n{n}", str(5 + n % 3), zone=zone) for n, zone in enumerate(zones)]
+    placed = sum(each.node is not None for each in scheduling.simulate(load(*nodes, probe)).pods)
+    assert scheduling.fit(load(*nodes), save(probe)).replicas == placed
 
 
 def test_fit_agrees_with_placing_one_by_one_on_generated_pods(load, save, monkeypatch):
@@ -118,6 +130,11 @@ def test_a_cordoned_node_is_still_a_domain(load, policy, while_cordoned):
     replicas = [pod(name, labels=OWN, nodeName=name, topologySpreadConstraints=rule) for name in "abc"]
     found = scheduling.drain(load(*map(node, "abc"), *replicas), ["a"])
     assert (len(found.moves), len(found.after_removal.moves)) == (while_cordoned, 1 - while_cordoned)
+
+
+def test_drain_moves_the_pods_that_the_input_leaves_pending(load):
+    found = scheduling.drain(load(node("a"), node("b"), workload("Deployment", "web", 2, cpu="1")), ["a"])
+    assert [(each.source, each.node, each.notes) for each in found.moves] == [("a", "b", ())]
 
 
 def test_draining_every_node_strands_everything(load):

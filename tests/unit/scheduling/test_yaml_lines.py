@@ -87,7 +87,7 @@ LINES = st.builds(
 )
 
 
-@settings(derandomize=True, max_examples=1000, deadline=None, database=None)
+@settings(max_examples=1000)
 @given(st.lists(LINES, max_size=6).map("\n".join))
 def test_it_agrees_or_gives_up(text):
     assert (found := yaml_lines.documents(text)) is None or found == in_full(text)

@@ -6,6 +6,7 @@ from trimtab.scheduling.outcome import Explanation, Reason
 from trimtab_cli.output import printable, stdout, table
 
 _ROWS = 60
+_PARAGRAPHS = 12
 _NAMES = 3
 _SCORED_NODES = 5
 
@@ -42,12 +43,12 @@ def print_grouped(title: str, messages: Iterable[tuple[str, str]]) -> None:
     groups: dict[str, list[str]] = {}
     for pod, message in messages:
         groups.setdefault(message, []).append(pod)
-    for message, pods in list(groups.items())[:_ROWS]:
+    for message, pods in sorted(groups.items(), key=lambda group: -len(group[1]))[:_PARAGRAPHS]:
         stdout.print()
         say(f"{title}: {some(pods)}")
         say(f"  {message}")
-    if len(groups) > _ROWS:
-        say(f"and {len(groups) - _ROWS:,} more messages; --output json has all")
+    if len(groups) > _PARAGRAPHS:
+        say(f"and {len(groups) - _PARAGRAPHS:,} more messages; --output json has all")
 
 
 def print_reasons(reasons: Sequence[Reason]) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -24,12 +23,12 @@ class Document(NamedTuple):
 
 
 def read_documents(path: Path) -> list[Document]:
-    """The path - is standard input. Errors do not name the file."""
+    """Errors do not name the file."""
     too_large = InputError("", f"the file is larger than {MAX_BYTES // 2**30} GiB", "split it")
     try:
         if path.is_file() and path.stat().st_size > MAX_BYTES:
             raise too_large
-        with open(sys.stdin.fileno(), "rb", closefd=False) if str(path) == "-" else path.open("rb") as file:
+        with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError("", (error.strerror or str(error)).lower(), "give a readable YAML or JSON file") from error

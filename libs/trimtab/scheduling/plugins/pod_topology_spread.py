@@ -106,6 +106,7 @@ class PodTopologySpread(Plugin):
                 nodes.state.sums(rule.counted, rule.included),
                 rule.constraint.max_skew,
                 from_zero=_too_few_domains(rule),
+                uncounted=~rule.included.inside,
             )
             for rule in rules
             if rule.counted.weigh(pod)

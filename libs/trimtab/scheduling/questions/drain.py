@@ -42,11 +42,13 @@ class Drain(Relocation, frozen=True):
 
 
 def drain(cluster: Cluster, nodes: Iterable[str], *, seed: int = 0) -> Drain:
+    """The pending pods are scheduled first. A moved pod may preempt others, as its successor would."""
     old = cluster.state.inventory
     names = dict.fromkeys(old.node(name).metadata.name for name in nodes)
+    settled = cluster.state.fork()
+    Scheduler(settled, cluster.profiles, seed).run(cluster.pending, lambda _: WITHOUT_EVICTING)
     cordoned = [_cordoned(node) if node.metadata.name in names else node for node in old.nodes]
-    state = cluster.state.fork(Inventory(cordoned, old.catalogue))
-    Scheduler(state, cluster.profiles, seed).run(cluster.pending, lambda _: WITHOUT_EVICTING)
+    state = settled.fork(Inventory(cordoned, old.catalogue))
 
     residents = [(pod, name) for name in names for pod in state.pods_on(name)]
     leaving = {pod.key: name for pod, name in residents if not belongs_to_node(pod)}
@@ -67,9 +69,8 @@ def drain(cluster: Cluster, nodes: Iterable[str], *, seed: int = 0) -> Drain:
     first, left = relocate(state, successors)
     for pod in (pod for name in names for pod in state.pods_on(name)):
         state.remove(pod.key)
-    second, _ = relocate(
-        state.fork(Inventory([each for each in old.nodes if each.metadata.name not in names], old.catalogue)), left
-    )
+    remaining = [node for node in old.nodes if node.metadata.name not in names]
+    second, _ = relocate(state.fork(Inventory(remaining, old.catalogue)), left)
     return Drain(first.moves, first.stranded, second, [str(pod.key) for pod, _ in residents if belongs_to_node(pod)])
 
 

@@ -1,10 +1,9 @@
 """How many more replicas fit?
 
-The count is worked out for all nodes at once where the order of placement cannot change it. Otherwise replicas are
-placed one by one, as the scheduler would place them.
+Where `room` cannot count them at once, replicas are placed one by one as the scheduler would place them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from trimtab.api.kinds import POD
 from trimtab.errors import InputError
 from trimtab.scheduling.cluster import Cluster
 from trimtab.scheduling.cycle import Wishes
-from trimtab.scheduling.diagnosis import rejected
 from trimtab.scheduling.inputs import kinds
 from trimtab.scheduling.inputs.admission import add_claims
 from trimtab.scheduling.inputs.build import admit_template, owner_of
@@ -24,15 +22,13 @@ from trimtab.scheduling.inputs.objects import Found, Objects
 from trimtab.scheduling.inputs.validation import check_object
 from trimtab.scheduling.inputs.workloads import Mould, mould_of
 from trimtab.scheduling.inventory import Ints
-from trimtab.scheduling.nodes import Nodes, WithCopies
 from trimtab.scheduling.outcome import Reason, Result
-from trimtab.scheduling.plugin import Plugin, Quota
+from trimtab.scheduling.room import ENDLESS, copies_that_fit
 from trimtab.scheduling.scheduler import WITHOUT_EVICTING, Scheduler
-from trimtab.scheduling.shape import Shape, ShapedPod, shaped, unbound
+from trimtab.scheduling.shape import ShapedPod, shaped, unbound
 from trimtab.scheduling.state import State
 
 MAX_PLACED = 150_000  # one by one; also Kubernetes' limit for a whole cluster
-_ENDLESS = 2**31  # copies on one node
 
 
 class Fit(Result, frozen=True):
@@ -52,12 +48,15 @@ def fit(cluster: Cluster, workload: str | Path, *, seed: int = 0) -> Fit:
             with within(found.place):
                 check_object(found.item)
             add_claims(state, [found.item])
-    found = the_workload(objects, str(workload))
+    found = _the_workload(objects, str(workload))
     with within(found.place):
-        return count_replicas(cluster, state, _mould(found, cluster), seed)
+        answer = count_replicas(cluster, state, _mould(found, cluster), seed)
+    beside = (each for each in objects if each is not found and each.kind is not kinds.CLAIM)
+    notes = (f"{each.kind.name} {each.item.key} counts only as a part of the cluster's input" for each in beside)
+    return replace(answer, unsupported=(*answer.unsupported, *notes))
 
 
-def the_workload(objects: Objects, source: str) -> Found:
+def _the_workload(objects: Objects, source: str) -> Found:
     candidates = [found for found in objects if found.kind is POD or found.kind in kinds.WORKLOADS]
     if len(candidates) != 1:
         remedy = "give one Pod, Deployment, ReplicaSet, StatefulSet or Job"
@@ -94,8 +93,8 @@ def count_replicas(cluster: Cluster, state: State, mould: Mould, seed: int = 0) 
         # The first replica settles where its claims are and which domain its affinity is drawn to.
         if number == 0 and _interchangeable(mould) and not state.nominations:
             filters = cluster.profiles[pod.shape.spec.scheduler_name].filters
-            if (copies := _copies(pod.shape, state, filters)) is not None:
-                if copies.max() >= _ENDLESS // 2:
+            if (copies := copies_that_fit(pod.shape, state, filters)) is not None:
+                if copies.max() == ENDLESS:
                     return Fit(None, "no filter of this profile limits how many of these pods a node takes")
                 state.place_copies(pod, copies)
                 placed += copies
@@ -123,60 +122,3 @@ def _answer(cluster: Cluster, scheduler: Scheduler, pod: ShapedPod, placed: Ints
     nodes = {name: count for name, count in zip(scheduler.state.inventory.names, placed.tolist(), strict=True) if count}
     quotas = [f"ResourceQuota {key} is not applied" for key in cluster.quotas if key.namespace == pod.key.namespace]
     return Fit(int(placed.sum()), outcome.message, limits, nodes, (*outcome.unsupported, *quotas))
-
-
-def _copies(pod: Shape, state: State, filters: Sequence[Plugin]) -> Ints | None:
-    """How many more go on each node; None if that depends on the order."""
-    everywhere, local = Nodes(state), []
-    quotas: list[Quota] = []
-    for plugin in filters:
-        if (own := plugin.quotas(pod, everywhere)) is None:
-            return None
-        quotas += own
-        local += [] if own else [plugin]
-    room = _room(pod, state, local)
-    for quota in quotas:
-        room *= quota.allowed
-    if any(not quota.from_zero and room[~quota.topology.inside].any() for quota in quotas):
-        return None  # nodes that take replicas without counting them
-
-    # A quota on single nodes whose floor cannot rise is only a cap on each.
-    coupled = []
-    for quota in quotas:
-        if quota.topology.one_node_each and _floor(quota, room) == _floor(quota, room * 0):
-            room = _granted(quota, room)
-        else:
-            coupled.append(quota)
-    return None if len(coupled) > 1 else _granted(coupled[0], room) if coupled else room
-
-
-def _room(pod: Shape, state: State, filters: Sequence[Plugin]) -> Ints:
-    """For each node alone, the least number of copies beside which one more is rejected."""
-    low, high = np.zeros(len(state.inventory), np.int64), np.full(len(state.inventory), _ENDLESS)
-    while len(rows := np.flatnonzero(low < high)):
-        copies = np.minimum(2 * low[rows], (low[rows] + high[rows]) // 2)  # doubling first keeps the sums small
-        full = rejected(filters, pod, WithCopies(state, rows, pod, copies))
-        high[rows[full]], low[rows[~full]] = copies[full], copies[~full] + 1
-    return low
-
-
-def _floor(quota: Quota, room: Ints) -> int:
-    """The emptiest domain, when each has taken all that it has room for."""
-    return 0 if quota.from_zero else int((quota.counts + quota.topology.sum(room))[quota.topology.occupied].min())
-
-
-def _granted(quota: Quota, room: Ints) -> Ints:
-    """Each domain fills up to the quota, its nodes as evenly as their room allows."""
-    topology = quota.topology
-    allowance = np.maximum(_floor(quota, room) + quota.skew - quota.counts, 0)
-    level = topology.zeros()
-    for bit in reversed(range(int(room.max()).bit_length())):
-        raised = level + (1 << bit)
-        level = np.where(topology.sum(np.minimum(room, raised[topology.domains])) <= allowance, raised, level)
-    granted = np.minimum(room, level[topology.domains])
-    rest = (allowance - topology.sum(granted)).tolist()
-    for row in np.flatnonzero((granted < room) & topology.inside).tolist():
-        if rest[domain := topology.domains.item(row)] > 0:
-            rest[domain] -= 1
-            granted[row] += 1
-    return np.where(topology.inside, granted, room)
