@@ -16,7 +16,8 @@ stdout = Console(markup=False, highlight=False, emoji=False)
 
 
 def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+    text = "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+    return text.encode(stdout.encoding, "backslashreplace").decode(stdout.encoding)
 
 
 def progress(message: str) -> None:
@@ -24,7 +25,9 @@ def progress(message: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value)).decode(), flush=True)
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")  # UTF-8 in any locale
+    sys.stdout.buffer.flush()
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:

@@ -73,6 +73,8 @@ def _profile(name: str, config: ProfileConfig, whole: Configuration, guests: Map
         for each in points[point]
         if each in _BUILT_IN and before in registry[each].points and each not in points[before]
     ]
+    unused = (entry.name for entry in config.plugin_config if entry.name not in registry)
+    warnings += [f"pluginConfig names {each}, which is not enabled" for each in unused]
     percentage = config.percentage_of_nodes_to_score
     return Profile(
         name=name,

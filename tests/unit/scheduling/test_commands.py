@@ -67,6 +67,12 @@ async def test_names_stay_text(save):
     assert "\x1b" not in output
 
 
+@pytest.mark.parametrize(("form", "name"), [("json", "né"), ("table", "n\\xe9")])
+async def test_a_terminal_without_unicode(save, form, name):
+    path, plain = save([node("né"), pod("p")]), os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert name in await run(*TRIMTAB, "simulate", path, "-o", form, env=plain)
+
+
 BAD = {
     "absent.yaml: no such file": "simulate absent.yaml",
     "--plot a.gif: that is not a kind of picture": "simulate cluster.yaml --plot a.gif",
@@ -74,7 +80,7 @@ BAD = {
     "cluster.yaml: it has 2 pods and workloads": "fit cluster.yaml --from cluster.yaml",
     "load its file with --plugin": "why database --from cluster.yaml --config thrifty.yaml",
     "web.yaml: SyntaxError": "simulate cluster.yaml --plugin web.yaml",
-    "absent: not a usable kubeconfig": "drain node-a --kubeconfig absent",
+    "web.yaml: not a usable kubeconfig": "drain node-a --kubeconfig web.yaml",
 }
 
 

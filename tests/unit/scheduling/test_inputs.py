@@ -107,10 +107,15 @@ REFUSED = {
         "Deployment", "d", 2**40
     ),
     "Deployment default/d: spec.replicas: -1 is negative": workload("Deployment", "d", -1),
+    "Pod default/p: status.containerStatuses[0].allocatedResources.cpu: 'x'": pod(
+        "p", status={"containerStatuses": [{"name": "app", "allocatedResources": {"cpu": "x"}}]}
+    ),
     "Node a: status.capacity.memory: '8 GB' is not a quantity": node("a", memory="8 GB"),
     "Node a: status.capacity.memory: it is above 64Pi": node("a", memory="1Ei"),
     "Node a: spec.taints[0].effect: invalid value 'Never'": node("a", taints=[{"key": "k", "effect": "Never"}]),
-    "line 1: metadata: missing required field `name`": "kind: Pod\nmetadata: {labels: {}}",
+    "line 1: kind: 'pod' is not a kind": "kind: pod",
+    "line 1: not valid YAML: found character that cannot start any token; remove the Markdown": "```yaml\na: b",
+    "line 1: Pod: metadata: missing required field `name`": "kind: Pod\nmetadata: {labels: {}}",
     "line 1: this has no kind": "metadata: {name: p}",
     "line 1: this is not a Kubernetes object": "Error from server (Forbidden)",
     "line 3: kind appears twice; put a line of --- between objects": "kind: Pod\nspec: {}\nkind: Node\n",
@@ -149,6 +154,14 @@ def test_doubts_become_warnings(load):
         assert words in warning
 
 
+def test_an_empty_file_and_unused_arguments_are_warned_of(save):
+    config = save(make.configuration({"pluginConfig": [{"name": "Absent"}]}))
+    assert scheduling.load(empty := save(""), config=config).warnings == [
+        "profile default-scheduler: pluginConfig names Absent, which is not enabled",
+        f"{empty} is empty",
+    ]
+
+
 def test_a_stored_pod_keeps_its_priority(load):
     default, system = (
         manifest("PriorityClass", "d", value=1000, globalDefault=True),
@@ -162,6 +175,12 @@ def test_a_stored_pod_keeps_its_priority(load):
     assert [each.shape.spec.priority for each in load(default, system, *pods).pending] == [0, 1000, 2_000_001_000]
 
 
+def test_a_stored_workload_that_is_refused_stops_nothing_else(load):
+    cluster = load(stored(workload("Deployment", "d", priorityClassName="gone")), pod("p"))
+    assert [each.key.name for each in cluster.pending] == ["p"]
+    assert "there is no PriorityClass 'gone'" in cluster.warnings[0]
+
+
 def test_a_limit_range_fills_in_and_refuses(load):
     limits = manifest("LimitRange", "l", spec={"limits": [{"type": "Container", "max": {"cpu": "2"}}]})
     assert load(limits, pod("p")).pending[0].shape.requests == {"cpu": 2000}
@@ -172,6 +191,7 @@ def test_a_limit_range_fills_in_and_refuses(load):
 TAINTED = node("t", taints=[{"key": "k", "effect": "NoSchedule"}])
 EXPANSIONS = {
     "one replica by default": ([workload("Deployment", "d")], ["d-0"]),
+    "a whole number with a point": ([workload("Deployment", "d", 2.0)], ["d-0", "d-1"]),
     "only what is missing": (
         [workload("Deployment", "d", 3), pod("d-abc-x", nodeName="a", owner=("ReplicaSet", "d-abc"))],
         ["d-0", "d-1"],

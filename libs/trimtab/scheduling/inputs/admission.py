@@ -18,6 +18,7 @@ from trimtab.api.storage import PersistentVolumeClaim
 from trimtab.capacity import limit_ranges
 from trimtab.capacity.accounting import pod_total
 from trimtab.errors import InputError
+from trimtab.scheduling.inputs.decoding import within
 from trimtab.scheduling.inputs.kinds import PRIORITY_CLASS, RUNTIME_CLASS
 from trimtab.scheduling.inputs.objects import Objects
 from trimtab.scheduling.inputs.validation import check_pod, containers_of
@@ -60,6 +61,11 @@ class Admission:
                 self._admitted.clear()
             admitted = self._admitted[identity] = self._admit(spec, metadata, stored)
         return Pod(metadata, replace(admitted, node_name=node) if node else admitted, pod.status)
+
+    def admit_template(self, pod: Pod) -> Pod:
+        """The same for a pod that was made from a workload, in whose terms errors are told."""
+        with within("spec.template", "."):
+            return self.admit(pod)
 
     def _admit(self, spec: PodSpec, metadata: ObjectMeta, stored: bool) -> PodSpec:
         check_pod(spec)

@@ -10,8 +10,14 @@ from trimtab.errors import InputError
 
 T = TypeVar("T")
 
-# A fraction stays text, because `cpu: 0.1` is a quantity and must not pass through a float.
-_LOOSE = msgspec.json.Decoder(float_hook=str)
+
+def fraction(text: str) -> int | str:
+    """A fraction stays text, because `cpu: 0.1` is a quantity and must not pass through a float. 3.0 is whole."""
+    whole = re.fullmatch(r"(-?[0-9]{1,19})\.0+", text)
+    return int(whole[1]) if whole else text
+
+
+_LOOSE = msgspec.json.Decoder(float_hook=fraction)
 _PLAIN_WORDS = {
     "str": "text",
     "int": "a whole number",

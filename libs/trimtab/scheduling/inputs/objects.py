@@ -45,6 +45,7 @@ class Objects:
         self.configuration: tuple[Configuration, str] | None = None  # and its place
         self.ignored: Counter[str] = Counter()
         self.replaced: list[Found] = []
+        self.empty_files: list[Path] = []
         self._all: dict[tuple[Kind[Any], Key], Found] = {}
         self._by_kind: dict[Kind[Any], dict[Key, Any]] = {kind: {} for kind in kinds.ALL}
 
@@ -65,7 +66,9 @@ class Objects:
             )
             for file in inside or [path]:
                 with within(str(file)):
-                    self.add_documents(read_documents(file), str(file))
+                    self.add_documents(documents := read_documents(file), str(file))
+                if not documents:
+                    self.empty_files.append(file)
         return self
 
     def add_documents(self, documents: Iterable[Document], source: str) -> None:
@@ -110,6 +113,8 @@ class Objects:
             self._add_snapshot(raw, source, position)
         elif kind and "." not in (version or "").partition("/")[0]:
             raise InputError(f"{position}: apiVersion", f"{name} is not in {version!r}", f"use {kind.api_version}")
+        elif not (name.isascii() and name.isalnum()) or (not kind and name.lower() in map(str.lower, _BY_NAME)):
+            raise InputError(f"{position}: kind", f"{name[:60]!r} is not a kind", "check its spelling and case")
         else:
             self.ignored[name] += 1
 
@@ -130,6 +135,7 @@ class Objects:
     def _decode_leniently(self, kind: Kind[T], raw: Raw, position: str) -> Object:
         with within(position):
             value = loosely(raw)
+        position = f"{position}: {kind.name}".removeprefix(": ")
         metadata = value.get("metadata") if isinstance(value, dict) else None
         if isinstance(metadata, dict):
             if isinstance(prefix := metadata.get("generateName"), str):

@@ -86,6 +86,8 @@ def check_pod(spec: PodSpec) -> None:
 
 
 def check_status(status: PodStatus) -> None:
+    if not status.container_statuses and not status.init_container_statuses:
+        return
     for name, statuses in ("container", status.container_statuses), ("initContainer", status.init_container_statuses):
         for index, each in enumerate(statuses):
             check_amounts(each.allocated_resources, f"status.{name}Statuses[{index}].allocatedResources")

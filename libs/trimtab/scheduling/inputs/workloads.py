@@ -21,6 +21,8 @@ from trimtab.scheduling.inputs.objects import Found
 from trimtab.scheduling.inputs.validation import check_claim
 from trimtab.scheduling.inventory import Inventory
 
+Owner = tuple[str, Key]  # a kind and a key
+
 _HASH = "pod-template-hash"
 _PRESSURES = tuple(Taint(f"node.kubernetes.io/{name}-pressure", "NoSchedule") for name in ("disk", "memory", "pid"))
 _NO_NETWORK = Taint("node.kubernetes.io/network-unavailable", "NoSchedule")
@@ -39,6 +41,11 @@ class Mould:
     def uniform(self) -> bool:
         """Whether no pod has a claim of its own."""
         return not self.claim_templates and not any(volume.ephemeral for volume in self.pattern.spec.volumes)
+
+    def owner_selector(self) -> dict[Owner, LabelSelector]:
+        """As the catalogue lists it."""
+        owner, namespace = self.pattern.metadata.controller, self.pattern.metadata.namespace
+        return {(owner.kind, Key(namespace, owner.name)): self.selector} if owner and self.selector else {}
 
     def pods(self, taken: Container[Key]) -> Iterator[Pod]:
         namespace, base = self.pattern.key

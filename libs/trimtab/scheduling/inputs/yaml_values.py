@@ -12,6 +12,7 @@ import yaml
 from yaml import events
 
 from trimtab.errors import InputError
+from trimtab.scheduling.inputs.decoding import fraction
 
 MAX_DEPTH = 100
 MAX_ALIASED = 4 * 2**20  # characters that the aliases of one file may stand for
@@ -24,6 +25,13 @@ _WORDS: dict[str, object] = {
     for spelling in (word, word.title(), word.upper())
 }
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "bool", "null")}
+_REMEDIES = {
+    "{{": "render it with helm template",
+    "\t": "indent with spaces",
+    "\N{NO-BREAK SPACE}": "replace the no-break spaces with spaces",
+    "```": "remove the Markdown fence",
+    "// ": "remove the // comment",
+}
 _INTEGER = re.compile(r"[-+]?(?:(?P<octal>0[0-7]{1,21})|0x[0-9a-fA-F]{1,16}|0o[0-7]{1,21}|0|[1-9][0-9_]{0,24})")
 
 
@@ -33,9 +41,8 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
         yield from _Builder(text).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        lines = text.split("\n", line + 1)
-        templated = "{{" in lines[min(line, len(lines) - 1)]
-        remedy = "render it with helm template" if templated else "indent with spaces" * ("\n\t" in text)
+        nearby = "\n".join(text.split("\n", line + 1)[max(line - 2, 0) : line + 1])
+        remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in nearby), "")
         raise InputError(f"line {line + 1}", f"not valid YAML: {error.problem}", remedy) from error
     except yaml.YAMLError as error:
         raise InputError("", "this is not a text file", "give YAML or JSON") from error
@@ -59,7 +66,7 @@ def scalar(text: str) -> Any:
     """The value of text without quotes."""
     if number := _INTEGER.fullmatch(text):
         return int(text.replace("_", ""), 8 if number["octal"] else 0)
-    return _WORDS.get(text, text)
+    return _WORDS[text] if text in _WORDS else fraction(text)
 
 
 class _Builder:

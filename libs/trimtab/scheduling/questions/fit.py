@@ -16,7 +16,6 @@ from trimtab.scheduling.cluster import Cluster
 from trimtab.scheduling.cycle import Wishes
 from trimtab.scheduling.inputs import kinds
 from trimtab.scheduling.inputs.admission import add_claims
-from trimtab.scheduling.inputs.build import admit_template, owner_of
 from trimtab.scheduling.inputs.decoding import within
 from trimtab.scheduling.inputs.objects import Found, Objects
 from trimtab.scheduling.inputs.validation import check_object
@@ -73,14 +72,14 @@ def _mould(found: Found, cluster: Cluster) -> Mould:
     mould = mould_of(found, cluster.revisions.get(found.item.key, ()))
     if mould.pattern.spec.node_name:
         raise InputError("spec.template.spec.nodeName", "its pods bypass the scheduler", "use a nodeSelector")
-    admit_template(cluster.admission, mould.pattern)
+    cluster.admission.admit_template(mould.pattern)
     return mould
 
 
 def count_replicas(cluster: Cluster, state: State, mould: Mould, seed: int = 0) -> Fit:
     """`state` is a fork, which this fills."""
     catalogue = state.inventory.catalogue
-    if (owner := owner_of(mould)).keys() - catalogue.owners.keys():
+    if (owner := mould.owner_selector()).keys() - catalogue.owners.keys():
         state.inventory = state.inventory.with_owners({**catalogue.owners, **owner})
     scheduler = Scheduler(state, cluster.profiles, seed)
     scheduler.run(cluster.pending, lambda _: WITHOUT_EVICTING)
