@@ -58,16 +58,22 @@ class Worksheets:
         self._by_shape: dict[Shape, Worksheet] = {}
         self._by_reading: dict[Hashable, Worksheet] = {}
         self._baselines: dict[Hashable, Baseline] = {}
+        self._seen: set[int] = set()
         self._limit = _CELLS // max(len(state.inventory), 2048)
 
     def of(self, pod: Shape) -> "Worksheet":
         if (sheet := self._by_shape.get(pod)) is None:
-            if len(self._by_reading) >= self._limit:
-                self._by_shape, self._by_reading, self._baselines = {}, {}, {}
+            if len(self._by_reading) + len(self._baselines) >= self._limit:
+                self._by_shape, self._by_reading, self._baselines, self._seen = {}, {}, {}, set()
             baseline = self._baseline(pod)
             reading = (baseline, *[plugin.reads(pod) for plugin in self._local_plugins])
             if (sheet := self._by_reading.get(reading)) is None:
-                sheet = self._by_reading[reading] = Worksheet(pod, baseline, self)
+                sheet = Worksheet(pod, baseline, self)
+                # Only a second sight earns a place: keeping sheets that nobody reuses costs more than making them.
+                if (sighting := hash(reading)) not in self._seen:
+                    self._seen.add(sighting)
+                    return sheet
+                self._by_reading[reading] = sheet
             self._by_shape[pod] = sheet
         return sheet
 
