@@ -22,6 +22,8 @@ from trimtab.scheduling.shape import Shape, ShapedPod
 from trimtab.scheduling.state import State
 from trimtab.scheduling.tally import Tally
 
+INELIGIBLE = "not eligible due to"
+
 
 class Candidate(NamedTuple):
     node: str
@@ -79,14 +81,14 @@ def preempt(
 
 def _ineligible(pod: ShapedPod, state: State, resolvable: Mask) -> str:
     if pod.shape.spec.preemption_policy == "Never":
-        return "not eligible due to preemptionPolicy=Never."
+        return f"{INELIGIBLE} preemptionPolicy=Never."
     node = state.nominations.get(pod.key, (pod, ""))[1]
     if node in state.inventory.rows and resolvable[state.inventory.rows[node]]:
         for other in state.pods_on(node):
             cause = find_condition(other.pod.status.conditions, "DisruptionTarget")
             preempted = other.shape.terminating and cause and cause.reason == "PreemptionByScheduler"
             if preempted and other.shape.spec.priority < pod.shape.spec.priority:
-                return "not eligible due to a terminating pod on the nominated node."
+                return f"{INELIGIBLE} a terminating pod on the nominated node."
     return ""
 
 

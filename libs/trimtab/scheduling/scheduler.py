@@ -10,6 +10,7 @@ from trimtab.api.meta import Key
 from trimtab.scheduling.cycle import Cycle, Verdict, Wishes, refused
 from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.outcome import Outcome
+from trimtab.scheduling.preemption import INELIGIBLE
 from trimtab.scheduling.profile import Profile
 from trimtab.scheduling.shape import Shape, ShapedPod
 from trimtab.scheduling.state import State
@@ -49,8 +50,11 @@ class Scheduler:
                 if node := verdict.node or (verdict.candidate and verdict.candidate.node):
                     self.carry_out(pod, verdict, node)
                     worth_retrying = bool(failed)
-                else:
-                    failed.append(pod)
+                    continue
+                if pod.key in self.state.nominations and wishes(pod.key).preempt and INELIGIBLE not in verdict.message:
+                    self.state.withdraw_nomination(pod.key)  # preemption can no longer make room for it
+                    worth_retrying = bool(failed)
+                failed.append(pod)
             if not worth_retrying:
                 return failed
             queue, progress = failed, None

@@ -81,6 +81,11 @@ class State:
             if other.key != pod.key and other.shape.spec.priority >= priority and node in rows
         ]
 
+    def withdraw_nomination(self, key: Key) -> None:
+        _, node = self.nominations.pop(key)
+        if node in self.inventory.rows:
+            self._touch(self.inventory.rows[node])
+
     def place(self, pod: ShapedPod, node: str) -> None:
         self._homes[pod.key] = node
         self._residents[node] = (*self.pods_on(node), pod)
@@ -134,6 +139,9 @@ class State:
         for column in self._watchers.candidates(shape.tags):
             if (weight := column.tally.weigh(shape)) and (domain := column.topology.domains.item(row)) >= 0:
                 column.sums[domain] += weight * count
+        self._touch(row)
+
+    def _touch(self, row: int) -> None:
         self.version += 1
         self._journal.append(row)
         if len(self._journal) > 2 * _JOURNAL_LENGTH:

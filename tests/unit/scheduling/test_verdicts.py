@@ -185,6 +185,12 @@ def test_a_nominated_pod_keeps_its_room(run):
     assert "2 Insufficient cpu" in outcomes["first"].message
 
 
+def test_a_hopeless_nomination_is_withdrawn(run):
+    nominee = pod("nominee", "5", status={"nominatedNodeName": "a"})
+    outcomes = run(node("a"), pod("first", "3"), nominee)
+    assert (outcomes["first"].node, outcomes["nominee"].node) == ("a", None)
+
+
 def test_a_nominee_waits_for_its_victim(run):
     cause = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
     victim = pod("victim", "4", nodeName="a", status={"conditions": [cause]})

@@ -61,9 +61,7 @@ class Objects:
     def read(self, paths: Iterable[Path]) -> "Objects":
         """A folder stands for the YAML and JSON files directly in it."""
         for path in paths:
-            inside = (
-                sorted(each for each in path.glob("*") if each.suffix.lower() in _SUFFIXES) if path.is_dir() else []
-            )
+            inside = sorted(each for each in path.glob("*") if each.suffix.lower() in _SUFFIXES)
             for file in inside or [path]:
                 with within(str(file)):
                     self.add_documents(documents := read_documents(file), str(file))

@@ -9,7 +9,7 @@ from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.outcome import Outcome, Result
 from trimtab.scheduling.scheduler import Progress, Scheduler
 from trimtab.scheduling.state import State
-from trimtab.scheduling.tally import PodCount
+from trimtab.scheduling.tally import PodCount, Requested
 
 
 class Usage(Result, frozen=True):
@@ -70,8 +70,7 @@ def check_leads(cluster: Cluster, follow: Mapping[str, str | None]) -> None:
 
 def _usage(before: State, after: State) -> dict[str, Usage]:
     def taken(state: State, resource: str) -> list[int]:
-        nodes = Nodes(state)
-        return (nodes.total(PodCount()) if resource == "pods" else nodes.requested(resource)).tolist()  # type: ignore[no-any-return]
+        return list(map(int, Nodes(state).total(PodCount() if resource == "pods" else Requested(resource))))
 
     offered = sorted({resource for node in before.inventory.nodes for resource in node.status.allocatable})
     return {
