@@ -28,14 +28,20 @@ PROBES = {
     },
     "even over zones and nodes": {"topologySpreadConstraints": [make.spread(ZONE, _OWN), make.spread(HOSTNAME, _OWN)]},
 }
+# The order of placement can change this count, so each replica is placed.
+ONE_BY_ONE = {
+    "even over zones, skew 2 over nodes": {
+        "topologySpreadConstraints": [make.spread(ZONE, _OWN), make.spread(HOSTNAME, _OWN, 2)]
+    }
+}
 
 
 def time_fit(cluster, directory):
-    for name, rules in PROBES.items():
+    for name, rules in (PROBES | ONE_BY_ONE).items():
         path = directory / "probe.json"
         path.write_text(json.dumps(make.workload("Deployment", "probe", cpu="500m", memory="1Gi", **rules)))
         times = []
-        for _ in range(5):
+        for _ in range(5 if name in PROBES else 1):
             start = time.perf_counter()
             found = scheduling.fit(cluster, path)
             times.append(1000 * (time.perf_counter() - start))

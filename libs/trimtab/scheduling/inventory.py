@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from trimtab.api.core import Node
 from trimtab.api.meta import Key
-from trimtab.api.placement import NodeSelector, NodeSelectorTerm, Taint, Toleration
+from trimtab.api.placement import HOSTNAME, ZONE, NodeSelector, NodeSelectorTerm, Taint, Toleration
 from trimtab.api.pod import PodSpec
 from trimtab.api.selector import LabelSelector, Requirement
 from trimtab.api.size import amount_of
@@ -82,6 +82,12 @@ class Inventory:
 
     def __len__(self) -> int:
         return len(self.nodes)
+
+    def prepare(self) -> None:
+        """Build now the columns that the first question would otherwise wait for."""
+        _ = self.images, self.cordoned, self._tainted, self.topology(HOSTNAME), self.topology(ZONE)
+        for resource in ("cpu", "memory", "pods"):
+            self.allocatable(resource)
 
     def node(self, name: str) -> Node:
         """By a name that a user gave."""
@@ -165,6 +171,20 @@ class Inventory:
         for requirement in requirements:
             passed &= _test(self.topology(requirement.key), requirement)
         return passed
+
+    @cached_property
+    def images(self) -> dict[str, tuple[int, Ints]]:
+        """The size that the first node reports for each name, and the nodes that have it."""
+        found: dict[str, tuple[int, set[int]]] = {}
+        for row, node in enumerate(self.nodes):
+            for image in node.status.images:
+                for name in image.names or ():
+                    found.setdefault(name, (image.size_bytes, set()))[1].add(row)
+        return {name: (size, np.array(list(rows))) for name, (size, rows) in found.items()}
+
+    @cached_property
+    def cordoned(self) -> Mask:
+        return np.array([node.spec.unschedulable for node in self.nodes], np.bool_)
 
     @cached_property
     def _tainted(self) -> dict[Taint, Ints]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from trimtab.api.meta import Key
 from trimtab.api.storage import PersistentVolume, PersistentVolumeClaim
-from trimtab.scheduling.indexes import Ledger, TagIndex
+from trimtab.scheduling.indexes import Ledger, Shards, TagIndex
 from trimtab.scheduling.inventory import Ints, Inventory, Topology
 from trimtab.scheduling.shape import Shape, ShapedPod
 from trimtab.scheduling.tally import PodCount, Requested, Scored, Tally
@@ -32,7 +32,7 @@ class State:
         self.volumes: dict[str, PersistentVolume] = {}
         self.nominations: dict[Key, tuple[ShapedPod, str]] = {}
         self.version = 0  # rises with every change
-        self._homes: dict[Key, str] = {}
+        self._homes: Shards[Key, str] = Shards()
         self._residents: dict[str, tuple[ShapedPod, ...]] = {}
         self._nodes_of: Ledger[Shape, str] = Ledger()
         self._carriers: Ledger[Tag, Shape] = Ledger()
@@ -44,7 +44,7 @@ class State:
         """An independent copy, optionally on other nodes. Pods on a node that is gone count for nothing."""
         fork = copy.copy(self)
         fork.claims, fork.volumes, fork.nominations = self.claims.copy(), self.volumes.copy(), self.nominations.copy()
-        fork._homes, fork._residents = self._homes.copy(), self._residents.copy()
+        fork._homes, fork._residents = self._homes.fork(), self._residents.copy()
         fork._nodes_of, fork._carriers, fork._terms = self._nodes_of.fork(), self._carriers.fork(), self._terms.fork()
         fork._journal = []
         if inventory is None:
@@ -87,12 +87,12 @@ class State:
             self._touch(self.inventory.rows[node])
 
     def place(self, pod: ShapedPod, node: str) -> None:
-        self._homes[pod.key] = node
+        self._homes.piece(pod.key)[pod.key] = node
         self._residents[node] = (*self.pods_on(node), pod)
         self._count(pod.shape, node, 1)
 
     def remove(self, key: Key) -> ShapedPod:
-        node = self._homes.pop(key)
+        node = self._homes.piece(key).pop(key)
         pod = next(pod for pod in self._residents[node] if pod.key == key)
         self._residents[node] = tuple(other for other in self._residents[node] if other is not pod)
         self._count(pod.shape, node, -1)
@@ -103,7 +103,8 @@ class State:
         for name, count in zip(self.inventory.names, copies.tolist(), strict=True):
             if count:
                 self._nodes_of.add(pod.shape, name, count)
-                self._residents[name] = (*self.pods_on(name), pod)
+                if pod.shape.claims:  # all else about a copy is read from tallies
+                    self._residents[name] = (*self.pods_on(name), pod)
         for column in self._watchers.candidates(pod.shape.tags):
             column.sums += column.tally.weigh(pod.shape) * column.topology.sum(copies)
         self.version += 1
@@ -125,14 +126,13 @@ class State:
 
     def prepare(self) -> None:
         """Sum now what every question needs, so that forks inherit it."""
+        self.inventory.prepare()
         resources = {resource for node in self.inventory.nodes for resource in node.status.allocatable} - {"pods"}
         for tally in (PodCount(), Scored("cpu"), Scored("memory"), *map(Requested, sorted(resources))):
             self.sums(tally, self.inventory.by_name)
 
     def _count(self, shape: Shape, node: str, count: int) -> None:
-        known = shape in self._nodes_of
-        self._nodes_of.add(shape, node, count)
-        if not known or shape not in self._nodes_of:
+        if self._nodes_of.add(shape, node, count):
             self._index(shape, count)
         if (row := self.inventory.rows.get(node)) is None:
             return
@@ -151,7 +151,7 @@ class State:
         for tag in shape.tags:
             self._carriers.add(tag, shape, count)
         for term in dict.fromkeys(shape.terms):
-            if term in self._carriers:
+            if self._carriers[term]:
                 self._terms.add(term, term.needs())
             else:
                 self._terms.remove(term)
@@ -159,7 +159,7 @@ class State:
     def _sum_by_node(self, tally: Tally) -> Ints:
         needs = tally.needs()
         rarest = min(needs, key=lambda tag: len(self._carriers[tag]), default=None)
-        shapes = self._carriers[rarest] if needs else self._nodes_of.keys()
+        shapes: Iterable[Shape] = self._carriers[rarest] if needs else self._nodes_of
         rows, sums = self.inventory.rows, self.inventory.by_name.zeros()
         places: list[int] = []
         amounts: list[int] = []

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from trimtab.scheduling.inventory import Ints, Inventory
+from trimtab.scheduling.inventory import Ints
 from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.plugin import MAX_SCORE, Plugin, Reach
 from trimtab.scheduling.shape import Shape
@@ -21,7 +21,7 @@ class ImageLocality(Plugin):
 
     def score(self, pod: Shape, nodes: Nodes) -> Ints | int:
         inventory, containers = nodes.inventory, pod.spec.containers + pod.spec.init_containers
-        images = inventory.memo(ImageLocality, lambda: _images(inventory))
+        images = inventory.images
         found = [images[name] for container in containers if (name := _tagged(container.image)) in images]
         if not found:
             return 0
@@ -35,13 +35,3 @@ class ImageLocality(Plugin):
 
 def _tagged(image: str) -> str:
     return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"
-
-
-def _images(inventory: Inventory) -> dict[str, tuple[int, Ints]]:
-    """The size that the first node reports for each name, and the nodes that have it."""
-    found: dict[str, tuple[int, set[int]]] = {}
-    for row, node in enumerate(inventory.nodes):
-        for image in node.status.images:
-            for name in image.names or ():
-                found.setdefault(name, (image.size_bytes, set()))[1].add(row)
-    return {name: (size, np.array(list(rows))) for name, (size, rows) in found.items()}

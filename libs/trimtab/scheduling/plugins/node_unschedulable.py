@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable
 
-import numpy as np
-
 from trimtab.api.placement import CORDON
 from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.plugin import Plugin, Reach, Rejection
@@ -19,6 +17,4 @@ class NodeUnschedulable(Plugin):
     def filter(self, pod: Shape, nodes: Nodes) -> list[Rejection]:
         if any(toleration.tolerates(CORDON) for toleration in pod.spec.tolerations):
             return []
-        inventory = nodes.inventory
-        cordoned = inventory.memo(CORDON, lambda: np.array([node.spec.unschedulable for node in inventory.nodes]))
-        return [Rejection(nodes.pick(cordoned), "node(s) were unschedulable", unresolvable=True)]
+        return [Rejection(nodes.pick(nodes.inventory.cordoned), "node(s) were unschedulable", unresolvable=True)]
