@@ -75,14 +75,6 @@ def distinct(nodes=1500, pods=8000):
     ]
 
 
-def constrained_and_distinct(nodes=1500, pods=8000):
-    """Both at once."""
-    objects, pending = constrained(nodes, pods)
-    for index, pod in enumerate(pending):
-        pod["spec"]["containers"] = [make.container(cpu=f"{50 + index % 2000}m", memory=f"{100 + index}Mi")]
-    return objects, pending
-
-
 def large(nodes, pods):
     """ReplicaSets of 50 pods, shuffled. A fifth are constrained as above, and the rest get the default spreading."""
     dice = random.Random(3)

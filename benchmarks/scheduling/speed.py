@@ -22,9 +22,7 @@ from benchmarks.scheduling import loads, oracle, process
 from benchmarks.scheduling.manifests import configuration
 from trimtab_sandbox.supervisor import free_port
 
-LOADS = {
-    load.__name__: load for load in (loads.alibaba, loads.constrained, loads.distinct, loads.constrained_and_distinct)
-}
+LOADS = {load.__name__: load for load in (loads.alibaba, loads.constrained, loads.distinct)}
 _ATTEMPTS = "scheduler_scheduling_algorithm_duration_seconds"
 
 

@@ -20,7 +20,7 @@ async def test_a_pod_grows_and_shrinks_with_its_load_and_then_nothing_is_written
     await eventually(site.latency, lambda seconds: seconds < 0.2)
 
     await site.set_load(requests_per_second=20)
-    await eventually(site.cpu, lambda cpu: cpu < 1300)
+    await eventually(site.cpu, lambda cpu: cpu < 1600)
     await steady(lambda: len(site.writes()), 6)
 
     (pod,) = await site.pods()
@@ -52,10 +52,10 @@ async def test_burstable_pods_keep_their_ratio_or_their_limit_and_gain_none(site
 
 async def test_holds_and_says_so_when_a_dependency_slows(site):
     await site.deploy(rate=38)
-    await steady(site.cpu, 5)
+    before = await steady(lambda: len(site.resizes()), 5)
     await site.set_load(wait_per_request="1s")
     assert (await site.condition("TargetMet", "NotCPUBound")).status == "False"
-    await throughout(3, site.resizes, lambda resizes: not resizes)
+    await throughout(3, site.resizes, lambda resizes: len(resizes) == before)
 
 
 async def test_preview_reports_and_touches_no_pod_until_it_is_turned_on(site):

@@ -33,6 +33,7 @@ BAD_INPUT = {
     "a file for a folder": (["sandbox", "up", "--dir", "load.csv"], "load.csv"),
     "no such sandbox": (["sandbox", "down", "--dir", "absent"], "absent: no such folder"),
     "a kubeconfig": (["run", "resizer", "--kubeconfig", "load.csv"], "load.csv: not a usable kubeconfig"),
+    "no kubeconfig": (["doctor", "--kubeconfig", "absent"], "absent: no such kubeconfig"),
     "an address": (["run", "contention", "--listen", "8080"], "--listen"),
     "a bus": (["status", "--nats-url", "http://x"], "--nats-url"),
     "a password file": (["run", "contention", "--nats-password-file", "absent"], "absent"),

@@ -9,6 +9,8 @@ from kubernetes_asyncio.client import Configuration
 
 from trimtab.errors import InputError
 
+_REMEDY = "name one with KUBECONFIG or --kubeconfig"
+
 
 async def load_configuration(kubeconfig: str | None) -> Configuration:
     configuration = Configuration()
@@ -21,11 +23,15 @@ async def load_configuration(kubeconfig: str | None) -> Configuration:
         return configuration
 
     source = source or str(Path.home() / ".kube" / "config")
+    # As with kubectl, files of a list that are not there are passed over.
+    if not (present := [path for path in source.split(os.pathsep) if Path(path).expanduser().is_file()]):
+        raise InputError(source, "no such kubeconfig", _REMEDY)
+    source = os.pathsep.join(present)
     try:
         loader = await config.load_kube_config(source, client_configuration=configuration, persist_config=False)
     except (config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError, AttributeError) as error:
         cause = f"not a usable kubeconfig ({' '.join(str(error).split())})"
-        raise InputError(source, cause, "name one with KUBECONFIG or --kubeconfig") from error
+        raise InputError(source, cause, _REMEDY) from error
 
     async def refresh(configuration: Configuration) -> None:
         # The library asks an exec plugin once. The loader asks again only when the token has expired.
