@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from trimtab.metrics.sidecar_format import PATH
+from trimtab.metrics.sidecar_format import part_at
 from trimtab.metrics.window import RollingWindow
 
 
@@ -35,7 +35,5 @@ class Meter:
         """The response for one of the metrics paths; None for any other."""
         if not path.startswith("/metric"):
             return None
-        report, single = self._window.report(time.monotonic(), self._in_flight), path.removeprefix("/metric/")
-        if path.startswith(PATH):
-            return web.json_response(report)
-        return web.json_response({single: report[single]}) if single in report else None
+        part = part_at(path, self._window.report(time.monotonic(), self._in_flight))
+        return None if part is None else web.json_response(part)

@@ -101,8 +101,9 @@ def _entry(seen: Observation, track: Track) -> Entry:
     decision = track.decision or Decision(
         _present_cpu(member), Binding.RESIZING if seen.sample else Binding.NO_SAMPLES, 0
     )
-    held = track.decision is None or _in_flight(member)
-    if _in_flight(member):
+    in_flight = _in_flight(member)
+    held = track.decision is None or in_flight
+    if in_flight:
         capped = Capped(requested, requested.cpu.request, Binding.RESIZING)
     else:
         track.limit_ratio = _limit_ratio(member, track.limit_ratio)

@@ -181,15 +181,18 @@ class Pod(Object, frozen=True):
         status = self.container_status(name)
         return status.resources.size if status and status.state.running and status.resources is not None else None
 
+    def verdict(self, type_: str) -> Condition | None:
+        """The kubelet's condition, unless it is about an earlier generation and so about another request."""
+        found = find_condition(self.status.conditions, type_)
+        return found if found and found.observed_generation in (0, self.metadata.generation) else None
+
     def resize_state(self, container: Container) -> ResizeState:
-        pending = find_condition(self.status.conditions, "PodResizePending")
-        # A verdict on an earlier generation says nothing about the present request.
-        if pending and pending.observed_generation in (0, self.metadata.generation):
+        if pending := self.verdict("PodResizePending"):
             return ResizeState.INFEASIBLE if pending.reason == "Infeasible" else ResizeState.DEFERRED
-        progress = find_condition(self.status.conditions, "PodResizeInProgress")
-        if progress and progress.reason == "Error" and progress.observed_generation in (0, self.metadata.generation):
+        if (progress := self.verdict("PodResizeInProgress")) and progress.reason == "Error":
             return ResizeState.FAILED
-        if pending or progress or self.applied_size(container.name) != container.resources.size:
+        unsettled = any(each.type in ("PodResizePending", "PodResizeInProgress") for each in self.status.conditions)
+        if unsettled or self.applied_size(container.name) != container.resources.size:
             return ResizeState.IN_FLIGHT
         return ResizeState.DONE
 

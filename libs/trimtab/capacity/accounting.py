@@ -26,9 +26,8 @@ def held_by(pod: Pod, container: Container, resource: Resource) -> int:
     if status is None or status.resources is None:
         return wanted
     held = max(amount_of(status.resources.requests, resource), amount_of(status.allocated_resources, resource))
-    pending = find_condition(pod.status.conditions, "PodResizePending")
-    stands = pending and pending.observed_generation in (0, pod.metadata.generation)
-    return held if pending and stands and pending.reason == "Infeasible" else max(wanted, held)
+    pending = pod.verdict("PodResizePending")
+    return held if pending and pending.reason == "Infeasible" else max(wanted, held)
 
 
 def footprint(pod: Pod, resource: Resource, assuming: tuple[str, int] = ("", 0)) -> int:

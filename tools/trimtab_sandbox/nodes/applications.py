@@ -10,7 +10,7 @@ from aiohttp import web
 
 from trimtab.api.pod import Pod
 from trimtab.errors import UnavailableError
-from trimtab.metrics.sidecar_format import PATH, PORT
+from trimtab.metrics.sidecar_format import PORT, part_at
 from trimtab_sandbox.nodes.application import Application
 from trimtab_sandbox.nodes.informer import Informer
 
@@ -53,10 +53,8 @@ class Applications:
 
     async def _listen(self, app: Application) -> bool:
         async def handle(request: web.BaseRequest) -> web.Response:
-            report, single = app.report(), request.path.removeprefix("/metric/")
-            if request.path.startswith(PATH):
-                return web.json_response(report)
-            return web.json_response({single: report[single]}) if single in report else web.Response(status=404)
+            part = part_at(request.path, app.report())
+            return web.Response(status=404) if part is None else web.json_response(part)
 
         try:
             server = web.Server(handle, access_log=None, keepalive_timeout=15)
