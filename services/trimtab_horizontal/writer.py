@@ -100,8 +100,8 @@ class Writer:
         """An increase names its version too: one that lands late, after a greater one, would be a decrease."""
         grows, seen = replicas > workload.replicas, workload.scale
         await self._budget.spend(urgency=grows)
-        await self._service.brakes.check(profile.key.namespace, self._parties(profile), shrinks=not grows)
         for retries_left in reversed(range(_ATTEMPTS_TO_GROW if grows else 1)):
+            await self._service.brakes.check(profile.key.namespace, self._parties(profile), shrinks=not grows)
             metadata = {"uid": seen.metadata.uid, "resourceVersion": seen.metadata.resource_version}
             body = {"metadata": metadata, "spec": {"replicas": replicas}}
             try:
