@@ -1,15 +1,14 @@
 """A kind's objects, straight from the API server. A kubelet does not depend on trimtab's bus."""
 
 import asyncio
-from contextlib import suppress
 from typing import Generic
 
 import msgspec
 
 from trimtab.api.kinds import Kind, T
 from trimtab.api.meta import Key
-from trimtab.errors import UnavailableError
 from trimtab.kube.client import Kube
+from trimtab.kube.listwatch import Listing, Seen, changes
 from trimtab.runtime.store import Store
 from trimtab.runtime.telemetry import log
 
@@ -27,31 +26,20 @@ class Informer(Store[T], Generic[T]):
             self.put(item.key, item)
 
     async def run(self) -> None:
-        while True:
-            with suppress(UnavailableError):
-                version = await self._list()
-                while True:
-                    async for event in self._kube.watch(self._kind, "", version, 240):
-                        if event.type != "BOOKMARK" and (item := self._decode(event.object)):
-                            version = item.metadata.resource_version
-                            self.put(item.key, None) if event.type == "DELETED" else self.advance(item)
-                    await asyncio.sleep(0.1)
-            await asyncio.sleep(0.5)
+        async for change in changes(self._kube, self._kind, "", on_outage=lambda _: None):
+            if isinstance(change, Listing):
+                gone = set[Key](self.keys()) - {seen.identity.key for seen in change.items}
+                for seen in (*change.items, *map(Seen.gone, gone)):
+                    self._note(seen)
+                self.listed.set()
+            else:
+                self._note(change)
 
-    async def _list(self) -> str:
-        gone, version = set[Key](self.keys()), ""
-        async for items, version in self._kube.pages(self._kind):  # noqa: B007
-            for item in filter(None, map(self._decode, items)):
-                gone.discard(item.key)
-                self.advance(item)
-        for key in gone:
-            self.put(key, None)
-        self.listed.set()
-        return version
-
-    def _decode(self, raw: msgspec.Raw) -> T | None:
+    def _note(self, seen: Seen) -> None:
+        if seen.deleted:
+            self.put(seen.identity.key, None)
+            return
         try:
-            return msgspec.json.decode(raw, type=self._kind.type)
+            self.advance(msgspec.json.decode(seen.raw, type=self._kind.type))
         except msgspec.ValidationError as error:
             log.warning("skipped an object", kind=self._kind.name, cause=str(error))
-            return None
