@@ -58,6 +58,18 @@ def test_back_under_the_target_within_three_periods_of_a_tripling(target, cost, 
     assert moments[-1].millicores < 2 * 3 * rate * cost * 1000  # the room taken to drain the backlog is given back
 
 
+@pytest.mark.parametrize(("period", "resize_delay", "usage_interval", "peak"), [(5, 1, 15, 7), (1, 4, 1, 14)])
+def test_the_room_to_drain_a_surge_grows_with_the_delay_and_is_given_back(
+    monkeypatch, period, resize_delay, usage_interval, peak
+):
+    monkeypatch.setattr("benchmarks.closed_loop.PERIOD", period)
+    timing = {"window": period, "resize_delay": resize_delay, "usage_interval": usage_interval}
+    setup = Setup(millicores=500, bounds=(500, 64_000), **timing)
+    runs = [list(run(setup, lambda time, at=at: Load(80 * (time >= at), 0.02), 150)) for at in (40, 40.75, 42, 44)]
+    assert round(max(moment.millicores for moments in runs for moment in moments) / 1000) == peak
+    assert max(moments[-1].millicores for moments in runs) < 2500
+
+
 @pytest.mark.parametrize("usage_interval", [15, None], ids=["with usage", "without"])
 def test_recovers_with_only_an_unmodified_kosmos_sidecar(usage_interval):
     setup = Setup(millicores=2500, window=30, kosmos_sidecar=True, usage_interval=usage_interval)
