@@ -2,8 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from contextlib import aclosing
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from trimtab.api.catalogue import DEFINITIONS
 from trimtab.api.crd import INSTALL_COMMAND
 from trimtab.api.kinds import CRD, Kind
 from trimtab.api.meta import Key
-from trimtab.kube.client import Kube, ignoring
+from trimtab.kube.client import Kube, WatchEvent, ignoring
 from trimtab.messages.reconcile import Availability, Synced
 from trimtab.runtime import clock
 from trimtab.runtime.jobs import all_of
@@ -20,8 +21,7 @@ from trimtab.runtime.problems import Problems
 from trimtab_watcher.ledger import Change, Ledger, deletion
 from trimtab_watcher.plan import Header, event_for, header_of
 
-_WATCH_SECONDS = 10  # short, because its clean end is the only proof that a quiet kind is current
-_CONFIRM_SECONDS = 5
+_WATCH_SECONDS = 10  # short, because its clean end is the only proof of being current: an event may be old
 _RETRY_SECONDS = 3
 _RELIST_SECONDS = 600  # a new list also repairs whatever else was written to our subjects
 
@@ -36,7 +36,6 @@ class Mirror:
         self._definition = next((definition for definition in DEFINITIONS if definition.kind is kind), None)
         self._proofs: dict[str, datetime | None] = dict.fromkeys(namespaces)
         self._generations: dict[Key, tuple[str, int]] = {}
-        self._confirmed_at = 0.0
 
     async def run(self) -> None:
         """Mirror until it is time to list again."""
@@ -69,10 +68,15 @@ class Mirror:
     async def _follow(self, namespace: str, deadline: float) -> None:
         version = await self._list(namespace)
         while time.monotonic() < deadline:
-            started = time.monotonic()
-            version = await self._watch(namespace, version)
+            started, behind = time.monotonic(), False
+            async with aclosing(self._kube.watch_in_batches(self._kind, namespace, version, _WATCH_SECONDS)) as batches:
+                async for events, backed_up in batches:
+                    version = await self._publish(events)
+                    behind |= backed_up
             await self._check_definition()  # the server ends every watch of a CRD that has changed
-            await self._prove(namespace, clock.now())
+            if not behind:
+                ended_ago = max(time.monotonic() - started - _WATCH_SECONDS, 0)
+                await self._prove(namespace, clock.now() - timedelta(seconds=ended_ago))
             await self._ledger.purge_deletions()
             await asyncio.sleep(started + 1 - time.monotonic())
 
@@ -92,26 +96,22 @@ class Mirror:
         await self._prove(namespace, started)
         return version
 
-    async def _watch(self, namespace: str, version: str) -> str:
-        async with aclosing(self._kube.watch_in_batches(self._kind, namespace, version, _WATCH_SECONDS)) as batches:
-            async for batch in batches:
-                changes: list[Change] = []
-                edited = False
-                for event in batch:
-                    header = header_of(event.object)
-                    version = header.metadata.resource_version
-                    if event.type == "DELETED":
-                        self._generations.pop(header.key, None)
-                        changes.append((header.key, deletion()))
-                    elif event.type != "BOOKMARK":
-                        edited |= self._note_generation(header)
-                        changes.append((header.key, event_for(self._kind, event.object)))
-                if edited:  # a watch outlives a change of its CRD by a second, in which a pruned spec could get through
-                    await self._check_definition()
-                await self._ledger.write(changes)
-                if changes and time.monotonic() - self._confirmed_at > _CONFIRM_SECONDS:
-                    await self._prove(namespace, clock.now())
-        return version
+    async def _publish(self, events: Sequence[WatchEvent]) -> str:
+        """Returns the version that they lead to."""
+        changes: list[Change] = []
+        edited = False
+        for event in events:
+            header = header_of(event.object)
+            if event.type == "DELETED":
+                self._generations.pop(header.key, None)
+                changes.append((header.key, deletion()))
+            elif event.type != "BOOKMARK":
+                edited |= self._note_generation(header)
+                changes.append((header.key, event_for(self._kind, event.object)))
+        if edited:  # a watch outlives a change of its CRD by a second, in which a pruned spec could get through
+            await self._check_definition()
+        await self._ledger.write(changes)
+        return header.metadata.resource_version
 
     def _owns(self, namespace: str, key: Key) -> bool:
         """The first namespace also clears away those that are no longer managed."""
@@ -138,5 +138,4 @@ class Mirror:
 
     async def _confirm(self, synced: Synced) -> None:
         await self._ledger.confirm(synced)
-        self._confirmed_at = time.monotonic()
         self._problems.note(self._kind.token, synced.problem)

@@ -8,7 +8,7 @@ import ssl
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -57,6 +57,11 @@ class _Page(Model, frozen=True):
 class WatchEvent(Model, frozen=True):
     type: str
     object: Raw
+
+
+class Batch(NamedTuple):
+    events: Sequence[WatchEvent]
+    backed_up: bool  # it filled the buffer, so the server has had to hold others back
 
 
 class Kube:
@@ -129,15 +134,15 @@ class Kube:
     async def watch(
         self, kind: Kind[T], namespace: str, version: str, seconds: int
     ) -> AsyncGenerator[WatchEvent, None]:
-        """Changes after `version`. A clean end is the server's word that there were no more."""
+        """Changes after `version`. It ends cleanly after `seconds`, or when the server drops a slow reader."""
         async with aclosing(self.watch_in_batches(kind, namespace, version, seconds)) as batches:
             async for batch in batches:
-                for event in batch:
+                for event in batch.events:
                     yield event
 
     async def watch_in_batches(
         self, kind: Kind[T], namespace: str, version: str, seconds: int
-    ) -> AsyncGenerator[Sequence[WatchEvent], None]:
+    ) -> AsyncGenerator[Batch, None]:
         """As many changes at a time as have arrived, so that a reader that is behind can catch up."""
         query: Query = {
             "watch": "true",
@@ -147,15 +152,15 @@ class Kube:
         }
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds + 5)
         async with self._open("GET", kind.path(namespace), query, timeout) as response:
-            rest = b""
+            rest, (_, buffer_size) = b"", response.content.get_read_buffer_limits()
             async for chunk in response.content.iter_any():  # readline() fails on large objects
                 *lines, rest = (rest + chunk).split(b"\n")
-                batch = [msgspec.json.decode(line, type=WatchEvent) for line in lines]
-                if failure := next((event for event in batch if event.type == "ERROR"), None):
+                events = [msgspec.json.decode(line, type=WatchEvent) for line in lines]
+                if failure := next((event for event in events if event.type == "ERROR"), None):
                     status = msgspec.json.decode(failure.object, type=Status)
                     raise ApiError(status.code, status.message)
-                if batch:
-                    yield batch
+                if events:
+                    yield Batch(events, len(chunk) >= buffer_size)
 
     async def create(self, kind: Kind[T], namespace: str, body: Mapping[str, Any]) -> T:
         manifest = {"apiVersion": kind.api_version, "kind": kind.name, **body}
