@@ -20,11 +20,8 @@ def readings(pods: int, step: int) -> list[Reading[float]]:
     for pod in range(pods):
         size, utilisation = 0.2 + pod % 19 / 10, chance.uniform(0.3, 1)
         rate, latency = size * utilisation / 0.02, chance.lognormvariate(-2.3, 0.7)
-        rows.append(
-            Reading(
-                5.0 * step, 5, size, size, latency, rate, 0, rate * latency, size * utilisation, 0, 0.02, 0.02, 1, 0, 0
-            )
-        )
+        measured = latency, rate, 0, rate * latency, size * utilisation, 0, 0.02, 0.02
+        rows.append(Reading(5.0 * step, 5, size, size, *measured, peers=1, age=0, outdated=0, piled_up=0))
     return rows
 
 

@@ -51,8 +51,7 @@ async def test_burstable_pods_keep_their_ratio_or_their_limit_and_gain_none(site
 
 
 async def test_holds_and_says_so_when_a_dependency_slows(site):
-    # A late scrape miscounts the requests that pile up. With this room and window, it cannot take them for an overload.
-    await site.deploy(cpu="2", rate=38, load={"metrics-window": "4s"}, minResources={"cpu": 2})
+    await site.deploy(rate=38, load={"metrics-window": "4s"})  # so that a late scrape still sees throughput dip
     before = await steady(lambda: len(site.resizes()), 5)
     await site.set_load(wait_per_request="1s")
     assert (await site.condition("TargetMet", "NotCPUBound")).status == "False"

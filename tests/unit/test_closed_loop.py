@@ -102,6 +102,14 @@ def test_holds_when_a_dependency_slows(law, wait):
     assert {moment.binding for moment in since(145, moments)} == {Binding.NOT_CPU_BOUND}
 
 
+@pytest.mark.parametrize("phase", [0, 1.25, 3.75])
+@pytest.mark.parametrize("window", [12, 30])
+def test_throughput_that_recovers_from_a_slow_dependency_is_no_surge(window, phase):
+    setup = Setup(bounds=(1000, 64000), window=window)
+    moments = run(setup, lambda time: Load(38, 0.02, 3 if time >= 300 + phase else 0), 400)
+    assert writes(since(290, moments)) == 0
+
+
 @pytest.mark.parametrize("law", Law)
 def test_an_overload_that_is_over_does_not_make_a_slow_dependency_pass_for_a_backlog(law):
     def load(time):

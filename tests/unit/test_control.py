@@ -17,7 +17,7 @@ GAIN_LAWS = [Law.FIXED_GAIN, Law.ADAPTIVE_GAIN]
 
 def reading(step, size, response_time, throughput=20.0, **known):
     figures = dict.fromkeys(("error_rate", "in_flight", "usage", "throttled", "cost"), nan) | known
-    figures |= {"peers": 1, "age": 0, "outdated": 0}
+    figures |= {"peers": 1, "age": 0, "outdated": 0, "piled_up": nan}
     figures["rough_cost"] = figures["usage"] / throughput if throughput else nan
     return Reading(1000.0 + 5 * step, 5, size / 1000, size / 1000, response_time, throughput, **figures)
 

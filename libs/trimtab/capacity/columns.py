@@ -32,6 +32,7 @@ class Reading(NamedTuple, Generic[F]):
     peers: F  # the pods that shared the load, over the window
     age: F  # of the sample
     outdated: F  # 1 if all of it is from before the last resize
+    piled_up: F  # how much `in_flight` has risen over the window, if that reaches back beyond the previous sample
 
 
 class Goal(NamedTuple, Generic[F]):

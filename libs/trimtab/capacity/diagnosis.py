@@ -88,8 +88,9 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
     cost = where(starved & busy & same_size, fmax(cost, _per(now.size, served)), cost)
 
     # What arrived either finished or is still in flight.
-    spread_over = where(now.throughput > 0, fmax(interval, now.window), interval)  # an empty window hides its length
-    mean_arrivals = maximum(now.throughput + or_else(queued / spread_over), 0)
+    in_window = where(isnan(now.piled_up), queued, now.piled_up) / fmax(interval, now.window)
+    unfinished = where(now.throughput > 0, in_window, queued / interval)  # an empty window hides its length
+    mean_arrivals = maximum(now.throughput + or_else(unfinished), 0)
     full = where(slow, _FULL, _OVERFLOWING) * now.mean_size
     saturated = starved | (maximum(served, mean_arrivals) * cost >= full)
     saturated &= measured | slow  # an inferred cost is only an upper bound

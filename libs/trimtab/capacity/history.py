@@ -56,6 +56,7 @@ class History:
     def __init__(self) -> None:
         self._sizes, self._shares = _Steps(), _Steps()
         self._served: deque[_Span] = deque()  # successful requests per second
+        self._in_flight: deque[tuple[float, float]] = deque()  # when, how many; back to the start of the last window
         self._now = self._costed_at = -float("inf")
 
     def note(self, now: float, cores: float, peers: int = 1, *, resized_at: float = 0, joined_at: float = 0) -> None:
@@ -73,6 +74,8 @@ class History:
         self._served.append(_Span(start, end, max(sample.throughput - (sample.error_rate or 0), 0)))
         while self._served[0].end < end - _KEPT_SECONDS:
             self._served.popleft()
+        in_flight = nan if sample.in_flight is None else sample.in_flight
+        piled_up = self._piled_up(start, end, in_flight)
         resized_at, size = self._sizes.last
         if end <= resized_at and not even_outdated:
             return None
@@ -86,7 +89,7 @@ class History:
             response_time=sample.response_time,
             throughput=sample.throughput,
             error_rate=nan if sample.error_rate is None else sample.error_rate,
-            in_flight=nan if sample.in_flight is None else sample.in_flight,
+            in_flight=in_flight,
             usage=usage.cores if usage else nan,
             throttled=usage.throttled if usage and recent and usage.throttled is not None else nan,
             cost=self._cost(usage) if usage else nan,
@@ -94,10 +97,21 @@ class History:
             peers=1 / self._shares.mean(start, end),
             age=max(self._now - end, 0),
             outdated=end <= resized_at,
+            piled_up=piled_up,
         )
 
     def size_during(self, usage: Usage) -> float:
         return self._sizes.mean(usage.time.timestamp() - usage.window, usage.time.timestamp())
+
+    def _piled_up(self, start: float, end: float, in_flight: float) -> float:
+        counts = self._in_flight
+        counts.append((end, in_flight))
+        while len(counts) > 2 and counts[1][0] <= start:
+            counts.popleft()
+        if len(counts) <= 2:
+            return nan
+        (before, earlier), (after, later) = counts[0], counts[1]
+        return in_flight - earlier - (later - earlier) * max(start - before, 0) / (after - before)
 
     def _served_since(self, start: float) -> list[_Span]:
         spans = []
