@@ -46,7 +46,8 @@ class Matchmaker:
         async def attempt() -> None:
             for game in await self._kube.list(GAME_SERVER, NAMESPACE, selector):
                 body = {"metadata": {"resourceVersion": game.metadata.resource_version}, "spec": {"opsState": then}}
+                # A write that is abandoned may still land, and the audit log then shows it to the checker as a 504.
                 with ignoring(404):
-                    await self._kube.patch(GAME_SERVER, game.key, body)
+                    await asyncio.shield(self._kube.patch(GAME_SERVER, game.key, body))
 
         await patiently(attempt)
