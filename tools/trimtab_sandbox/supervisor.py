@@ -14,20 +14,22 @@ _RESTART_SECONDS = 1
 _GRACE_SECONDS = 4
 _PR_SET_PDEATHSIG = 1
 _libc = ctypes.CDLL(None)
-_ports_given: set[int] = set()
 
 Command = Sequence[str | Path]
 
 
 def free_port() -> int:
-    """A loopback port below the range that outgoing connections draw from, so that it stays free across a restart."""
+    """A loopback port below the range that outgoing connections draw from, so that it stays free across a restart.
+
+    The UDP port of the same number is held until we exit, so that no process is given it again before it is in use.
+    """
     while True:
         port = random.randrange(20000, 32000)
-        with suppress(OSError), socket.socket() as probe:
+        with suppress(OSError), socket.socket() as probe, socket.socket(type=socket.SOCK_DGRAM) as claim:
+            claim.bind(("127.0.0.1", port))
             probe.bind(("127.0.0.1", port))
-            if port not in _ports_given:
-                _ports_given.add(port)
-                return port
+            claim.detach()
+            return port
 
 
 def _die_with_parent() -> None:
