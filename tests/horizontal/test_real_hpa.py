@@ -5,6 +5,7 @@ from functools import partial
 from tests.horizontal.stage import scenario, soon, target
 from tests.unit.horizontal.specs import external, of_service, per_pod, reactive, resource
 from tests.waiting import steady
+from trimtab.api import quantity
 from trimtab.api.horizontal.kinds import PORTRAIT
 from trimtab.api.kinds import HPA
 from trimtab.api.meta import find_condition
@@ -46,8 +47,18 @@ CASES = {
 }
 
 
+async def until_usage_shows_the_load(stage):
+    """A window that began before the load reads low, and a count from it can stand for several seconds."""
+
+    async def millicores():
+        found = await stage.raw(f"/apis/metrics.k8s.io/v1beta1/namespaces/{stage.name}/pods")
+        return [1000 * quantity.parse(pod["containers"][0]["usage"]["cpu"]) for pod in found["items"]]
+
+    await soon(millicores, lambda used: len(used) == 4 and all(160 <= each <= 162 for each in used))
+
+
 async def our_count(stage):
-    """Once it has stopped moving, since usage takes some windows to settle."""
+    """Once it has stopped moving."""
 
     async def count():
         status = (await stage.get(PORTRAIT)).status
@@ -87,6 +98,8 @@ async def test_the_counts_agree(stage, metrics, workload, by_pod, by_service, ex
         await stage.set_metric("load", value, pod=name)
     for name, value in by_service.items():
         await stage.set_metric("load", value, service=name)
+    if workload is BUSY:
+        await until_usage_shows_the_load(stage)
     await stage.portrait(reactive(*metrics))
     assert (await our_count(stage), await their_count(stage, metrics)) == (expected, expected)
 
