@@ -17,6 +17,8 @@ from trimtab.api.game.kinds import GAME_SERVER
 from trimtab.api.horizontal.kinds import REPLICA_PROFILE
 from trimtab.api.kinds import DEPLOYMENT
 from trimtab.api.meta import Key
+from trimtab.api.pause import PAUSE
+from trimtab.runtime.brakes import FRESH_FOR
 from trimtab.runtime.jobs import in_background
 from trimtab_sandbox.workload import CONTAINER
 
@@ -120,3 +122,27 @@ async def test_a_late_increase_lands_only_on_the_count_that_it_was_planned_from(
         assert await eventually(lambda: statuses) == [409]
         await eventually(replicas, lambda now: now == count)
         await throughout(2, replicas, lambda now: now == count)
+
+
+async def test_an_increase_is_not_retried_past_a_pause(rig, faults):
+    async def pause_and_conflict(write):
+        await site.add(PAUSE.api_version, PAUSE.name, "now", spec={})
+        await site.kube.patch(DEPLOYMENT, web, {"metadata": {"labels": {"edited": "yes"}}})
+        await asyncio.sleep(FRESH_FOR)  # as `trimtab pause` does before it returns
+        response = await write.send()
+        statuses.append(response.status)
+        return response
+
+    async def replicas():
+        return (await site.kube.get(DEPLOYMENT, web)).spec.replicas
+
+    async with Site(rig.cluster, "paused") as site:
+        statuses, web = [], Key(site.name, "web")
+        await site.apply(site.workload("web", cpu="100m").deployment())
+        await eventually(site.pods, lambda pods: any(pod.ready_since for pod in pods))
+        rig.proxy.traps.append(lambda write: pause_and_conflict(write) if write.kind == SCALE else None)
+        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+        spec = {"scaleTargetRef": target, "onlineReplicas": 5}
+        await site.add(REPLICA_PROFILE.api_version, REPLICA_PROFILE.name, "web", spec=spec)
+        assert await eventually(lambda: statuses) == [409]
+        await throughout(2, replicas, lambda now: now == 1)
