@@ -9,21 +9,13 @@ from msgspec.structs import replace
 
 from trimtab.api.catalogue import ANNOTATIONS
 from trimtab.api.kinds import Kind
-from trimtab.api.meta import Key, Model
+from trimtab.api.meta import Identity, Key, Model
 from trimtab.api.pod import Pod
 from trimtab.api.size import RESOURCES, Resource
 from trimtab.api.workloads import PodTemplate
 from trimtab.capacity.accounting import footprint
 from trimtab.messages.reconcile import ReconcileEvent, Stub
 from trimtab.messages.subject import MESSAGE_LIMIT
-
-
-class _Identity(Model, frozen=True):
-    name: str = ""  # a bookmark has none
-    namespace: str = ""
-    uid: str = ""
-    generation: int = 0
-    resource_version: str = ""
 
 
 class _Placement(Model, frozen=True):
@@ -33,12 +25,12 @@ class _Placement(Model, frozen=True):
 class Header(Model, frozen=True):
     """What can be read of any object, however odd the rest is."""
 
-    metadata: _Identity
+    metadata: Identity
     spec: _Placement | None = None
 
     @property
     def key(self) -> Key:
-        return Key(self.metadata.namespace, self.metadata.name)
+        return self.metadata.key
 
 
 def header_of(raw: Raw) -> Header:

@@ -33,6 +33,20 @@ class OwnerReference(Model, frozen=True):
     controller: bool = False
 
 
+class Identity(Model, frozen=True):
+    """The metadata that can be read of anything in a list or a watch."""
+
+    name: str = ""  # a bookmark has none
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
+
+
 class ObjectMeta(Model, frozen=True):
     name: str
     namespace: str = ""

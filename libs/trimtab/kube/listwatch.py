@@ -9,23 +9,12 @@ import msgspec
 from msgspec import Raw
 
 from trimtab.api.kinds import Kind
-from trimtab.api.meta import Key, Model
+from trimtab.api.meta import Identity, Key, Model
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError, Kube, ignoring
 
 _WATCH_SECONDS = 60
 _LONGEST_PAUSE = 30
-
-
-class Identity(Model, frozen=True):
-    name: str = ""  # a bookmark has none
-    namespace: str = ""
-    uid: str = ""
-    resource_version: str = ""
-
-    @property
-    def key(self) -> Key:
-        return Key(self.namespace, self.name)
 
 
 class _Identified(Model, frozen=True):

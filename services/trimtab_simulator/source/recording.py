@@ -15,10 +15,10 @@ from msgspec import Raw, Struct
 from trimtab.api.crd import Json
 from trimtab.api.decoding import decode, within
 from trimtab.api.kinds import Kind
-from trimtab.api.meta import Key, Time
+from trimtab.api.meta import Identity, Key, Time
 from trimtab.errors import InputError
 from trimtab.kube.client import Kube
-from trimtab.kube.listwatch import Identity, Listing, Seen, changes
+from trimtab.kube.listwatch import Listing, Seen, changes
 from trimtab.runtime import clock
 from trimtab.runtime.jobs import all_of
 from trimtab.text import decode_text
