@@ -202,7 +202,12 @@ class Arena:
         return await self.until(current, lambda c: c and (c.reason == reason if reason else c.status == "True"))
 
     async def settled(self):
+        """Wait until the set is Ready and its pods are seen as they are, since one watch can overtake another."""
         await self.condition("Ready")
+        await self.until(self._sees_every_pod_as_it_is)
+
+    async def _sees_every_pod_as_it_is(self):
+        return _by_id(await self.kube.list(POD, self.name)) == self.pods()
 
     async def event(self, reason):
         """Wait for an event with this reason, and return the messages of all that have it."""

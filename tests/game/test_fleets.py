@@ -58,7 +58,7 @@ async def test_a_huge_reserved_range_costs_nothing_and_can_be_released(arena):
     assert arena.ids() == [0, 2000000001]
     await arena.edit(reserveGameServerIds=[], replicas=3)
     await arena.becomes([0, 1, 2000000001], arena.ids)
-    assert arena.owner().metadata.annotations[keys.IMPLICIT_IDS] == "2-2000000000"
+    await arena.becomes("2-2000000000", lambda: arena.owner().metadata.annotations[keys.IMPLICIT_IDS])
 
 
 @scenario
@@ -193,7 +193,7 @@ async def test_claims_follow_the_retention_policy(arena):
 async def test_creation_waits_for_unavailable_pods_and_for_the_first_hook(arena):
     await arena.create(2, scaleStrategy={"maxUnavailable": 1}, lifecycle={"preNormal": HOOK})
     await arena.becomes({0: "Ready"}, arena.states)
-    assert arena.label(0, keys.LIFECYCLE) == "PreparingNormal"
+    await arena.becomes("PreparingNormal", arena.label, 0, keys.LIFECYCLE)
     await throughout(1, arena.ids, lambda ids: ids == [0])
     await arena.edit_game(0, **HELD)
     await arena.becomes([0, 1], arena.ids)
