@@ -52,6 +52,7 @@ async def test_burstable_pods_keep_their_ratio_or_their_limit_and_gain_none(site
 
 async def test_holds_and_says_so_when_a_dependency_slows(site):
     await site.deploy(rate=38, load={"metrics-window": "4s"})  # so that a late scrape still sees throughput dip
+    await eventually(site.resizes)  # it grows for its own load, once it knows what a request costs
     before = await steady(lambda: len(site.resizes()), 5)
     await site.set_load(wait_per_request="1s")
     assert (await site.condition("TargetMet", "NotCPUBound")).status == "False"

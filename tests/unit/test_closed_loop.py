@@ -110,6 +110,14 @@ def test_throughput_that_recovers_from_a_slow_dependency_is_no_surge(window, pha
     assert writes(since(290, moments)) == 0
 
 
+@pytest.mark.parametrize(("window", "growth"), [(5, 2.3), (20, 1)])
+def test_a_dependency_that_slows_in_the_first_known_window_costs_cpu_until_it_recovers(window, growth):
+    setup = Setup(millicores=1277, bounds=(1277, 64000), window=window, forget_at=(60,))
+    moments = list(run(setup, lambda time: Load(38, 0.02, 3 if 55 <= time < 120 else 0), 300))
+    assert round(max(moment.millicores for moment in moments) / 1277, 1) == growth
+    assert moments[-1].millicores < 1500
+
+
 @pytest.mark.parametrize("law", Law)
 def test_an_overload_that_is_over_does_not_make_a_slow_dependency_pass_for_a_backlog(law):
     def load(time):
