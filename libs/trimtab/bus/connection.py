@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,7 +101,7 @@ class Bus:
                 file.read_bytes()
         except OSError as error:
             raise InputError("NATS credentials", str(error), "check the --nats-*-file settings") from error
-        await self.client.connect(
+        attempts = self.client.connect(
             settings.servers,
             name=self._client_name,
             user=settings.nats_user,
@@ -118,6 +118,7 @@ class Bus:
             reconnected_cb=self._on_connected,
             closed_cb=self._on_closed,
         )
+        await _insisting_on_cancellation(attempts)
         await self._on_connected()
 
     async def close(self) -> None:
@@ -222,6 +223,16 @@ def _cancellable() -> Iterator[None]:
     finally:
         if task.cancelling() > before:
             raise asyncio.CancelledError
+
+
+async def _insisting_on_cancellation(attempts: Coroutine[None, None, None]) -> None:
+    """The client also swallows one that comes as an attempt to connect fails, and would then try for ever."""
+    task = asyncio.create_task(attempts)
+    try:
+        await asyncio.shield(task)
+    finally:
+        while task.cancel():
+            await asyncio.wait([task], timeout=0.1)
 
 
 def encoded(message: object) -> bytes:
