@@ -41,15 +41,17 @@ def storms(*seeds: int, seconds: Seconds = FULL_SECONDS, nats_servers: Servers =
 @app.command
 def planted(*, seed: int = 0, seconds: Seconds = 60) -> int:
     """Plant a bug against each invariant in a copy of the services, and fail unless the checker finds them all."""
-    folder = _folder("planted")
-    setup = Setup(nats_servers=1, lease_seconds=6, import_path=plant(folder / "source"))
     # Any other fault would only keep the bugs from acting, and there is no need to converge.
     steps = [step for step in schedule(seed, seconds, 1) if step.actor != "faults" or step.action == "spoil_metrics"]
-    violations = _play(folder, steps, seconds, setup, patience=0).verdict.violations
-    for bug in BUGS:
+    missed = False
+    for bug in BUGS:  # each alone, since one can mask another: a pod whose resize was refused is left to cool off
+        folder = _folder(bug.name)
+        setup = Setup(nats_servers=1, lease_seconds=6, import_path=plant(bug, folder / "source"))
+        violations = _play(folder, steps, seconds, setup, patience=0).verdict.violations
         evidence = [text for invariant, text in violations if invariant == bug.breaks]
         print(f"{bug.name}: {f'caught {len(evidence)} times, first as: {evidence[0]}' if evidence else 'MISSED'}")
-    return any(bug.breaks not in dict(violations) for bug in BUGS)
+        missed |= not evidence
+    return missed
 
 
 @app.command(name="recovery")

@@ -49,11 +49,10 @@ BUGS = (
 )
 
 
-def plant(folder: Path) -> str:
+def plant(bug: Bug, folder: Path) -> str:
     """Returns the import path of the copy."""
     for source in _SOURCES:
         shutil.copytree(ROOT / source, folder / source)
-    for bug in BUGS:
-        before, after = (folder / bug.file).read_text().split(bug.right)
-        (folder / bug.file).write_text(before + bug.wrong + after)
+    before, after = (folder / bug.file).read_text().split(bug.right)
+    (folder / bug.file).write_text(before + bug.wrong + after)
     return os.pathsep.join(str(folder / source) for source in _SOURCES)
