@@ -94,55 +94,52 @@ async def test_an_allocation_that_was_planned_before_a_wipe_cannot_land_after_it
         assert [game.ops_state for game in await games()] == ["None", "Allocated"]
 
 
+async def refuse_an_increase(rig, site, meddle):
+    """Scale `web` from 1 to 5, and meddle while the write is on its way. Returns a probe of its replicas."""
+
+    async def delay(write):
+        await meddle(web)
+        response = await write.send()
+        statuses.append(response.status)
+        return response
+
+    async def replicas():
+        return (await site.kube.get(DEPLOYMENT, web)).spec.replicas
+
+    statuses, web = [], Key(site.name, "web")
+    await site.apply(site.workload("web", cpu="100m").deployment())
+    await eventually(site.pods, lambda pods: any(pod.ready_since for pod in pods))
+    rig.proxy.traps.append(lambda write: delay(write) if write.kind == SCALE else None)
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": target, "onlineReplicas": 5}
+    await site.add(REPLICA_PROFILE.api_version, REPLICA_PROFILE.name, "web", spec=spec)
+    assert await eventually(lambda: statuses) == [409]
+    return replicas
+
+
 @pytest.mark.parametrize(
     ("meanwhile", "count"),
     [({"spec": {"replicas": 6}}, 6), ({"metadata": {"labels": {"edited": "yes"}}}, 5)],
     ids=["overtaken", "count-unchanged"],
 )
 async def test_a_late_increase_lands_only_on_the_count_that_it_was_planned_from(rig, faults, meanwhile, count):
-    async def delay(write):
+    async def edit(web):
         await site.kube.patch(REPLICA_PROFILE, web, {"spec": {"paused": True}})  # so that no new plan follows
         await site.kube.patch(DEPLOYMENT, web, meanwhile)
         await asyncio.sleep(2)  # for the service to hear of the pause
-        response = await write.send()
-        statuses.append(response.status)
-        return response
-
-    async def replicas():
-        return (await site.kube.get(DEPLOYMENT, web)).spec.replicas
 
     async with Site(rig.cluster, f"late-{count}") as site:
-        statuses, web = [], Key(site.name, "web")
-        await site.apply(site.workload("web", cpu="100m").deployment())
-        await eventually(site.pods, lambda pods: any(pod.ready_since for pod in pods))
-        rig.proxy.traps.append(lambda write: delay(write) if write.kind == SCALE else None)
-        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
-        spec = {"scaleTargetRef": target, "onlineReplicas": 5}
-        await site.add(REPLICA_PROFILE.api_version, REPLICA_PROFILE.name, "web", spec=spec)
-        assert await eventually(lambda: statuses) == [409]
+        replicas = await refuse_an_increase(rig, site, edit)
         await eventually(replicas, lambda now: now == count)
         await throughout(2, replicas, lambda now: now == count)
 
 
 async def test_an_increase_is_not_retried_past_a_pause(rig, faults):
-    async def pause_and_conflict(write):
+    async def pause_and_conflict(web):
         await site.add(PAUSE.api_version, PAUSE.name, "now", spec={})
         await site.kube.patch(DEPLOYMENT, web, {"metadata": {"labels": {"edited": "yes"}}})
         await asyncio.sleep(FRESH_FOR)  # as `trimtab pause` does before it returns
-        response = await write.send()
-        statuses.append(response.status)
-        return response
-
-    async def replicas():
-        return (await site.kube.get(DEPLOYMENT, web)).spec.replicas
 
     async with Site(rig.cluster, "paused") as site:
-        statuses, web = [], Key(site.name, "web")
-        await site.apply(site.workload("web", cpu="100m").deployment())
-        await eventually(site.pods, lambda pods: any(pod.ready_since for pod in pods))
-        rig.proxy.traps.append(lambda write: pause_and_conflict(write) if write.kind == SCALE else None)
-        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
-        spec = {"scaleTargetRef": target, "onlineReplicas": 5}
-        await site.add(REPLICA_PROFILE.api_version, REPLICA_PROFILE.name, "web", spec=spec)
-        assert await eventually(lambda: statuses) == [409]
+        replicas = await refuse_an_increase(rig, site, pause_and_conflict)
         await throughout(2, replicas, lambda now: now == 1)
