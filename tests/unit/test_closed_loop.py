@@ -110,12 +110,19 @@ def test_throughput_that_recovers_from_a_slow_dependency_is_no_surge(window, pha
     assert writes(since(290, moments)) == 0
 
 
-@pytest.mark.parametrize(("window", "growth"), [(5, 2.3), (20, 1)])
-def test_a_dependency_that_slows_in_the_first_known_window_costs_cpu_until_it_recovers(window, growth):
+@pytest.mark.parametrize("start", [50, 52.5, 55, 57, 59, 62])
+@pytest.mark.parametrize(("window", "wait", "most"), [(5, 3, 1), (10, 3, 1), (5, 8, 1.25), (10, 8, 1.6), (20, 8, 1.6)])
+def test_a_dependency_that_slows_before_the_cost_is_known_is_no_surge(window, wait, most, start):
     setup = Setup(millicores=1277, bounds=(1277, 64000), window=window, forget_at=(60,))
-    moments = list(run(setup, lambda time: Load(38, 0.02, 3 if 55 <= time < 120 else 0), 300))
-    assert round(max(moment.millicores for moment in moments) / 1277, 1) == growth
-    assert moments[-1].millicores < 1500
+    moments = run(setup, lambda time: Load(38, 0.02, wait if time >= start else 0), 120)
+    assert max(moment.millicores for moment in moments) <= most * 1277
+
+
+@pytest.mark.parametrize("start", [50, 55, 57, 62])
+def test_a_surge_before_the_cost_is_known_is_met_after_the_next_usage(start):
+    setup = Setup(millicores=1277, forget_at=(60,), bounds=(1277, 64000))
+    moments = run(setup, lambda time: Load(150 if time >= start else 38, 0.02), 150)
+    assert max(moment.response_time for moment in since(80, moments)) <= 0.2
 
 
 @pytest.mark.parametrize("law", Law)
@@ -136,11 +143,11 @@ def test_a_load_that_vanishes_is_awaited_for_half_an_hour(window):
     assert after.millicores < before.millicores / 5
 
 
-def test_grows_for_more_load_even_while_a_dependency_is_slow():
-    moments = list(
-        run(Setup(millicores=2500), lambda time: Load(200 if time > 200 else 100, 0.02, 1 if time > 100 else 0), 300)
-    )
-    assert moments[-1].response_time == pytest.approx(1, abs=0.1)
+@pytest.mark.parametrize("forget_at", [(), (150,)])
+def test_grows_for_more_load_even_while_a_dependency_is_slow(forget_at):
+    setup = Setup(millicores=2500, forget_at=forget_at)
+    moments = run(setup, lambda time: Load(200 if time > 200 else 100, 0.02, 1 if time > 100 else 0), 300)
+    assert max(moment.response_time for moment in since(210, moments)) == pytest.approx(1, abs=0.1)
 
 
 def test_learns_a_wait_that_leaves_less_time_for_queueing():

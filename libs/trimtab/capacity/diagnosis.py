@@ -23,6 +23,7 @@ from trimtab.capacity.queueing import cost_explaining, cpu_time
 _FULL = 0.92  # of the pod's CPU; measurements rarely show all of it
 _OVERFLOWING = 0.99  # for a pod that still meets its target
 _MOMENTS_IN_USAGE = 3
+_COST_NOISE = 1.1
 _BLIND_GROWTH = 1.6
 _ERROR_BURST = 0.05  # of requests
 _HEAVILY_THROTTLED = 0.25  # of CFS periods
@@ -35,6 +36,7 @@ class Knowledge(NamedTuple):
     in_flight: Floats
     backlog: Floats
     saturated_at: Floats
+    calm_cost: Floats  # the rough cost when the pod last met its target; 0 if it had none
     measured_cost: Floats  # from CPU usage
     cost_variance: Floats  # of one moment's cost, relative to its square
     inferred_cost: Floats  # from latency alone, for when there is no usage
@@ -76,21 +78,28 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
 
     queued = now.in_flight - known.in_flight
     starved = slow & (busy | (now.throttled >= _HEAVILY_THROTTLED)) & ~(queued < 0) & ~cleared
-    # While requests pile up behind a dependency, fewer finish than have used CPU.
-    misleading = failing | (slow & ~busy & ~isnan(known.measured_cost))
-    measured_cost = where(misleading, known.measured_cost, _smoothed_cost(known.measured_cost, now))
-    cost_variance = where(misleading, known.cost_variance, _cost_variance(known, now))
-    inferred_cost = _inferred_cost(known.inferred_cost, latency, served, now, same_size, slow & ~cleared)
-    by_usage = toward(measured_cost, now.rough_cost, 0)
-    # Usage from a time with no requests says nothing about the present ones, unless none finish even now.
-    measured = ~isnan(now.usage) & (~isnan(by_usage) | (served == 0))
-    cost = where(measured, by_usage, inferred_cost)
-    cost = where(starved & busy & same_size, fmax(cost, _per(now.size, served)), cost)
 
     # What arrived either finished or is still in flight.
     in_window = where(isnan(now.piled_up), queued, now.piled_up) / fmax(interval, now.window)
     unfinished = where(now.throughput > 0, in_window, queued / interval)  # an empty window hides its length
     mean_arrivals = maximum(now.throughput + or_else(unfinished), 0)
+
+    # While requests pile up behind a dependency, fewer finish than have used CPU.
+    waiting = slow & ~busy
+    calm_cost = where(slow, known.calm_cost, or_else(now.rough_cost))
+    at_most = where(waiting, _cost_ceiling(calm_cost, now.usage, maximum(served, mean_arrivals)), np.nan)
+    piling_up = latency > now.response_time
+    inflated = (now.cost > _COST_NOISE * at_most) | (piling_up & ~isnan(at_most))
+    misleading = failing | inflated | (waiting & ~isnan(known.measured_cost))
+    measured_cost = where(misleading, known.measured_cost, _smoothed_cost(known.measured_cost, now))
+    cost_variance = where(misleading, known.cost_variance, _cost_variance(known, now))
+    inferred_cost = _inferred_cost(known.inferred_cost, latency, served, now, same_size, slow & ~cleared)
+    by_usage = toward(measured_cost, fmin(now.rough_cost, at_most), 0)
+    # Usage from a time with no requests says nothing about the present ones, unless none finish even now.
+    measured = ~isnan(now.usage) & (~isnan(by_usage) | (served == 0))
+    cost = where(measured, by_usage, inferred_cost)
+    cost = where(starved & busy & same_size, fmax(cost, _per(now.size, served)), cost)
+
     full = where(slow, _FULL, _OVERFLOWING) * now.mean_size
     saturated = starved | (maximum(served, mean_arrivals) * cost >= full)
     saturated &= measured | slow  # an inferred cost is only an upper bound
@@ -142,7 +151,7 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
         wait=where(measured, fmax(wait, 0), 0),
     )
     inferred_cost = where(failing, known.inferred_cost, inferred_cost)
-    costs = measured_cost, cost_variance, inferred_cost
+    costs = calm_cost, measured_cost, cost_variance, inferred_cost
     return diagnosis, Knowledge(now.time, now.in_flight, backlog, saturated_at, *costs, wait)
 
 
@@ -152,6 +161,12 @@ def _latency(now: Reading[Floats], target: Floats, busy: Flags) -> Floats:
     implied = surely_waiting / maximum(now.throughput, 1 / now.window)
     implied = where((now.throughput == 0) & (now.in_flight > 0) & busy, fmax(implied, 2 * target), implied)
     return where(implied > target, maximum(now.response_time, implied), now.response_time)
+
+
+def _cost_ceiling(calm_cost: Floats, usage: Floats, arrivals: Floats) -> Floats:
+    """For a slow pod with CPU to spare. One that met its target with no cost may have woken since its usage."""
+    ceiling = where(isnan(calm_cost), _per(usage, arrivals), calm_cost)
+    return where(ceiling > 0, ceiling, np.nan)
 
 
 def _smoothed_cost(old: Floats, now: Reading[Floats]) -> Floats:
