@@ -13,13 +13,13 @@ async def _value(probe):
 
 
 async def eventually(probe, holds=bool, *, within=45):
-    """Return the probe's value once it passes the test."""
+    """Return the probe's value once it passes the test. A key or an item that is missing may yet come."""
     deadline = time.monotonic() + within
     while True:
         try:
             if holds(value := await _value(probe)):
                 return value
-        except (UnavailableError, AssertionError) as error:
+        except (UnavailableError, AssertionError, LookupError) as error:
             value = error
         assert time.monotonic() < deadline, f"after {within} s it is still {value!r}"
         await asyncio.sleep(0.1)

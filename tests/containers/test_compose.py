@@ -20,6 +20,7 @@ async def shell(compose_plugin):
     await run_script("docker compose down --volumes")
 
 
+@pytest.mark.timeout(600)  # its own waits add up to more than the default, and busy cores stretch them all
 async def test_up_serve_scale_and_stop_one(shell):
     async def partitions():
         printed = await shell("docker compose exec -T watcher trimtab status --output json || true")
