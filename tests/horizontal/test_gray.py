@@ -193,7 +193,8 @@ async def test_after_kill_9_and_after_a_wipe_of_nats_a_change_resumes_at_the_sam
         shutil.rmtree(stage.sandbox.describe().nats_store)
         await finished(stage, 1)
 
-    assert steps_in(versions(REPLICA_PROFILE))[-5:] == [(7, 2, 0), (5, 4, 0), (3, 6, 0), (1, 8, 0), (1, 0, 0)]
+    steps = steps_in(versions(REPLICA_PROFILE))
+    assert steps[-5:] == [(7, 2, 0), (5, 4, 0), (3, 6, 0), (1, 8, 0), (1, 0, 0)], str(steps)
     # It was away for longer than a step, and does not hurry to catch up.
     assert min(later - earlier for earlier, later in pairwise(steps_written(stage)[1:])) > 2
     assert [at_the_crash[name] for name in await stage.states()] == ["Online"]

@@ -62,6 +62,12 @@ class Change:
         """Whether its last step is on record and was never made, as when the profile's write has failed."""
         return self.stepped_at is not None and (online < self.online if self.rises else online > self.online)
 
+    def ended_if_at(self, online: int, parked: int, now: datetime) -> "Change":
+        """The record is removed after the last step, so it may outlive it. To hold it then would bring pods back."""
+        ended = self.advanced(now).released(now)
+        was_made = (self.online, self.parked) != (online, parked) == (ended.online, ended.parked)
+        return ended if was_made and ended.stored is None else self
+
     def toward(self, goal: int) -> "Change":
         """A new goal begins a new change where this one stands. The wait since the last step goes on."""
         if goal == self.goal:

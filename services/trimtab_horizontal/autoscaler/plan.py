@@ -119,7 +119,7 @@ def _recorded_change(observed: Observed, now: datetime) -> tuple[Change, bool]:
     change = Change.resumed(autoscaler.spec.behavior, autoscaler.status.gray, online, sum(parked), now)
     if change.is_ahead_of(online) and not observed.standing.held:
         return dataclasses.replace(change, stepped_at=now), True
-    return change, False
+    return change.ended_if_at(online, sum(parked), now), False
 
 
 def _next_change(

@@ -160,13 +160,23 @@ def test_a_step_that_has_not_reached_the_profile_is_made_again_and_lasts_its_tim
     assert run.to_the_end() == changes
 
 
-def test_the_last_step_is_not_taken_back_if_its_record_is_left_behind():
-    run = Run(2, behavior=gray("Online", 50, 60))
-    run.step(12)
+LAST_STEPS = {
+    "a rise": (2, 12, ("Online", 50, 60)),
+    "the end of an observation": (9, 1, ("Cutoff", 100, 30, 60)),
+    "a step with no observation": (9, 1, ("Standby", 50, 60)),
+    "a step that deletes": (9, 1, ("Deleted", 50, 60)),
+}
+
+
+@pytest.mark.parametrize("doubt", [{}, {"pending": True}, {"failure": "no sample"}], ids=["sure", "pending", "failing"])
+@pytest.mark.parametrize(("start", "goal", "strategy"), LAST_STEPS.values(), ids=list(LAST_STEPS))
+def test_the_last_step_is_not_taken_back_if_its_record_is_left_behind(start, goal, strategy, doubt):
+    run = Run(start, behavior=gray(*strategy))
+    run.step(goal)
     left_behind = run.autoscaler
-    run.step(after=60)
+    assert (run.step(after=60), run.autoscaler.status.gray) == ((goal, 0), None)
     run.autoscaler = left_behind
-    assert (run.step(), run.autoscaler.status.gray) == ((12, 0), None)
+    assert (run.step(count(goal)._replace(**doubt)), run.autoscaler.status.gray) == ((goal, 0), None)
 
 
 def test_the_first_value_is_applied_at_once():
