@@ -55,8 +55,8 @@ class Mirror:
                 )
                 await self._confirm(Synced(clock.now(), Availability.NOT_INSTALLED, problem))
             except _UnusableError as error:
-                await self._confirm(Synced(clock.now(), Availability.UNUSABLE, str(error)))
-            await asyncio.sleep(_RETRY_SECONDS)
+                await self._until_replaced(str(error))
+            await asyncio.sleep(_RETRY_SECONDS)  # also, the API server prunes by a replaced CRD for a moment longer
 
     async def ignore(self) -> None:
         await self._ledger.load()
@@ -126,10 +126,21 @@ class Mirror:
         return self._generations[header.key] != known
 
     async def _check_definition(self) -> None:
-        if self._definition:
-            installed = msgspec.json.decode(await self._kube.request("GET", CRD.path(name=self._definition.name)))
-            if complaint := self._definition.complaint(installed):
-                raise _UnusableError(complaint)
+        if complaint := await self._complaint():
+            raise _UnusableError(complaint)
+
+    async def _until_replaced(self, complaint: str) -> None:
+        with ignoring(404):
+            while complaint:
+                await self._confirm(Synced(clock.now(), Availability.UNUSABLE, complaint))
+                await asyncio.sleep(_RETRY_SECONDS)
+                complaint = await self._complaint()
+
+    async def _complaint(self) -> str:
+        if self._definition is None:
+            return ""
+        installed = await self._kube.request("GET", CRD.path(name=self._definition.name))
+        return self._definition.complaint(msgspec.json.decode(installed))
 
     async def _prove(self, namespace: str, at: datetime) -> None:
         self._proofs[namespace] = at

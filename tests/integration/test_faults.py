@@ -14,7 +14,7 @@ from tests.integration.site import fetch
 from tests.waiting import eventually, steady, throughout
 from trimtab.api.catalogue import DEFINITIONS
 from trimtab.api.crd import INSTALL_COMMAND
-from trimtab.api.kinds import CRD, POD
+from trimtab.api.kinds import CRD, POD, SLA
 from trimtab.api.meta import Key
 from trimtab.bus.connection import SupersededError, TooLargeError
 from trimtab.messages.nodescales import GRANTED, PROPOSED, NodeScales
@@ -102,18 +102,20 @@ async def test_under_kosmoss_own_crd_a_preview_does_not_go_live(site):
     await site.condition("Ready", "Preview")
     ours = DEFINITIONS[0].manifest()
     theirs = copy.deepcopy(ours)
-    del theirs["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["mode"]
+    version = theirs["spec"]["versions"][0]
+    del version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["mode"], version["subresources"]
     readiness = partial(fetch, f"{site.sandbox.describe().health['resizer']}/readyz")
     try:
         await site.kube.apply(CRD, Key("", DEFINITIONS[0].name), theirs)
         _, text = await eventually(readiness, lambda reply: reply[0] == 503)
-        assert f"lacks spec.mode; run: {INSTALL_COMMAND}" in text
+        assert f"lacks spec.mode, the status subresource; run: {INSTALL_COMMAND}" in text
         writes = await steady(lambda: len(site.writes()), 0.5)
         await throughout(3, site.writes, lambda now: len(now) == writes)
     finally:
         await site.apply(ours)
     await eventually(readiness, lambda reply: reply[0] == 200)
     await throughout(2, site.resizes, lambda resizes: not resizes)
+    assert (await site.kube.get(SLA, Key(site.name, "web"))).spec.mode == "Preview"
 
 
 async def test_servers_that_are_away_are_named_in_one_line_and_retried(site, tmp_path):
