@@ -331,3 +331,16 @@ async def test_the_crd_refuses(arena):
     assert "cannot change" in await refusal(arena.edit(serviceName="other"))
     assert "cannot change" in await refusal(arena.edit(network=network("Ingress")))
     assert "spec.opsState" in await refusal(arena.edit_game(0, opsState="in use"))
+
+
+@scenario
+async def test_a_deletion_that_was_on_its_way_fails_once_the_server_can_be_allocated_again(arena):
+    uids = await arena.start(1)
+    planned_from = await steady(lambda: arena.pod(0), 1)
+    await arena.edit_game(0, labels={keys.DELETING: "true"})
+    await arena.until(lambda: arena.game(0).metadata.labels[keys.DELETING] == "false")
+    with pytest.raises(ApiError) as refusal:
+        await arena.kube.delete(POD, planned_from)
+    assert refusal.value.code == 409
+    await arena.take("match")
+    assert arena.uids() == uids

@@ -1,4 +1,4 @@
-"""One pass over a set: its revision, its ids, who starts an update, and its status. It never touches a pod.
+"""One pass over a set: its revision, its ids, who starts an update, and its status. It makes and deletes no pod.
 
 The outcome is a `Fleet`, which is handed to the servers' reconciler only after the ids are stored.
 """
@@ -110,6 +110,8 @@ class Fleets:
             self._servers.withdraw(owner.key)
         else:
             self._servers.hand_over(fleet)
+        if not fleet.stall:
+            await self._readmit(fleet, [each for each in servers.values() if each.managed and each.fenced], outcome)
         if fleet.update:
             await self._writer.run_apart(rollout.marks(fleet.update), outcome, self._mandate(fleet))
         await self._report(fleet, list(servers.values()), rollout, memory, outcome)
@@ -182,6 +184,12 @@ class Fleets:
         written = self._view[WHOLE_SET].get(owner.key) or owner
         retired = result.reserved | result.implicit
         return replace(fleet, owner=written, managed=result.managed, retired=retired, overflow=result.overflow)
+
+    async def _readmit(self, fleet: Fleet, returned: list[Server], outcome: Outcome) -> None:
+        """After the hand-over, from which on no new deletion of their pods is planned."""
+        await self._writer.run_apart(scaling.reprieves(fleet, returned), outcome, self._mandate(fleet))
+        reprieved = (self._view.server(fleet, each.id) for each in returned)
+        await self._writer.run_apart(scaling.unfences(reprieved), outcome, self._mandate(fleet))
 
     async def _report(
         self, fleet: Fleet, servers: list[Server], rollout: Rollout, memory: _Memory, outcome: Outcome

@@ -9,6 +9,7 @@ from trimtab.api.game.ids import Ids
 from trimtab.api.game.kinds import GAME_SERVER, WHOLE_SET
 from trimtab.api.game.server import ALLOCATED, IDLE, KILL, MAINTAINING, WAIT_TO_BE_DELETED
 from trimtab.api.game.server_set import MOST_SERVERS, GameServerSet
+from trimtab.api.kinds import POD
 from trimtab.api.meta import Object
 from trimtab.api.schema import Json
 from trimtab.errors import InputError
@@ -106,16 +107,29 @@ def fences(servers: Mapping[int, Server], scaling: Scaling) -> list[Action]:
         if server.game is None:
             if leaves and server.managed and server.pod:  # its GameServer may be allocated, and not yet in the cache
                 actions.append(Confirm(GAME_SERVER, server.key, server.named_game))
-        elif leaves != server.fenced:
-            body = metadata({keys.DELETING: str(leaves).lower()})
-            if not leaves and not server.managed and server.ops_state in (KILL, WAIT_TO_BE_DELETED):
-                body["spec"] = {"opsState": IDLE}
+        elif leaves and not server.fenced:
             reserved = server.id in reserved_ids(server.fleet.owner)
-            why = verdicts.on_leaving(server, reserved=reserved, replicas=scaling.replicas) if leaves else None
-            actions.append(Patch(GAME_SERVER, server.game, body, why=why))
-        elif not leaves and not server.managed:  # a stray, unless our own fence has not reached the cache
-            actions.append(Patch(GAME_SERVER, server.game, {}))
+            why = verdicts.on_leaving(server, reserved=reserved, replicas=scaling.replicas)
+            actions.append(Patch(GAME_SERVER, server.game, metadata({keys.DELETING: "true"}), why=why))
+        elif not leaves and not server.managed:  # it returns; or it strays, unless our fence has not reached the cache
+            revived = server.fenced and server.ops_state in (KILL, WAIT_TO_BE_DELETED)
+            actions.append(Patch(GAME_SERVER, server.game, {"spec": {"opsState": IDLE}} if revived else {}))
     return actions
+
+
+def reprieves(fleet: Fleet, returned: Iterable[Server]) -> list[Action]:
+    """For members that are still fenced. A deletion may be on its way, and fails on a new version of the pod."""
+    body = metadata(annotations={keys.FENCED_FOR: fleet.owner.metadata.resource_version})
+    return [Patch(POD, each.pod, body, fenced=False) for each in returned if each.pod and each.present]
+
+
+def unfences(reprieved: Iterable[Server]) -> list[Action]:
+    """Not while it stands for a pod that is going, which an allocator may still see as ready."""
+    return [
+        Patch(GAME_SERVER, each.game, metadata({keys.DELETING: "false"}))
+        for each in reprieved
+        if each.game and each.fenced and (each.present or keys.POD_UID not in each.game.metadata.annotations)
+    ]
 
 
 def record(fleet: Fleet, scaling: Scaling, why: Verdict | None = None) -> list[Action]:

@@ -69,7 +69,11 @@ def clear_mark(server: Server, _: Surroundings) -> list[Action]:
         return []
     if server.lifecycle in (Lifecycle.UPDATING, Lifecycle.PREPARING_UPDATE) or _resize_will_restart(pod):
         return []
-    return [Patch(GAME_SERVER, game, metadata(annotations={keys.UPDATING: None}))]
+    cleared = Patch(GAME_SERVER, game, metadata(annotations={keys.UPDATING: None}))
+    if server.marked_for == server.revision_name:
+        return [cleared]
+    # A deletion or an update may be on its way, and fails on a new version of the pod.
+    return [Patch(POD, pod, metadata(annotations={keys.FENCED_FOR: game.metadata.resource_version})), cleared]
 
 
 def _due_update(server: Server) -> Revision | None:

@@ -1,4 +1,4 @@
-"""Runs the steps of one server until none has anything to do. It is the only writer of that server's pod."""
+"""Runs the steps of one server until none has anything to do. It alone creates and deletes that server's pod."""
 
 import asyncio
 import time

@@ -92,10 +92,17 @@ def test_victims_are_fenced_and_then_one_patch_holds_the_count_and_the_ids():
     assert event.message == "scale from 6 to 2"
 
 
-def test_a_returning_id_loses_its_kill():
+def test_a_returning_id_loses_its_kill_and_stays_fenced_until_the_ids_are_stored():
     _, servers, result = planned("0", replicas=2, draining="1K(term)")
     (patch,) = scaling.fences(servers, result)
-    assert patch.body == {"metadata": {"labels": {keys.DELETING: "false"}}, "spec": {"opsState": "None"}}
+    assert patch.body == {"spec": {"opsState": "None"}}
+
+
+def test_a_server_stays_fenced_while_its_pod_is_going():
+    fleet = fleet_of(managed="0")
+    returned = [each for each in servers_of(fleet, "0 1 2(term)").values() if each.fenced]
+    assert [each.seen for each in scaling.reprieves(fleet, returned)] == [returned[0].pod]
+    assert [each.seen for each in scaling.unfences(returned)] == [returned[0].game]
 
 
 def test_a_victim_whose_game_server_is_not_in_the_cache_is_looked_up_first():

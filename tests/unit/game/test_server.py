@@ -7,8 +7,10 @@ from tests.game.manifests import network, rolling
 from tests.unit.game.servers import EARLIER, NEW, NOW, OLD, fleet_of, game_of, owner_of, pod_of
 from trimtab.api.core import Node
 from trimtab.api.game import keys
+from trimtab.api.game.kinds import GAME_SERVER
 from trimtab.api.game.server import State
 from trimtab.api.game.server_set import SetStatus, SetSummary
+from trimtab.api.kinds import POD
 from trimtab.api.meta import Key
 from trimtab.messages.allocation import AllocationRequest
 from trimtab_gameserver.allocation.pool import Pool, is_candidate
@@ -17,7 +19,7 @@ from trimtab_gameserver.networks.host_ports import HostPorts
 from trimtab_gameserver.networks.upkeep import node_address, warn
 from trimtab_gameserver.server.birth import pod_manifest
 from trimtab_gameserver.server.conditions import conditions_of
-from trimtab_gameserver.server.lifecycle import advance
+from trimtab_gameserver.server.lifecycle import advance, clear_mark
 from trimtab_gameserver.server.surroundings import Surroundings
 from trimtab_gameserver.stored import canonical
 
@@ -93,6 +95,14 @@ def test_an_update_that_is_stuck_on_a_bad_image_gives_way_to_the_next():
     pod = pod_of(revision=OLD, labels={keys.LIFECYCLE: "Updating"}, annotations={keys.UPDATE_STATE: canonical(state)})
     server = Server(fleet_of(updateStrategy=rolling()), 0, pod, game_of(annotations={keys.UPDATING: NEW.name}))
     assert NEW.name in advance(server, Surroundings(NOW))[-1].body["metadata"]["annotations"][keys.UPDATE_STATE]
+
+
+@pytest.mark.parametrize(
+    ("mark", "written"), [(NEW.name, [GAME_SERVER]), ("rolled-back", [POD, GAME_SERVER])], ids=["done", "called off"]
+)
+def test_an_update_that_is_called_off_gives_the_pod_a_new_version_before_it_can_be_allocated(mark, written):
+    server = Server(fleet_of(), 0, pod_of(revision=NEW), game_of(annotations={keys.UPDATING: mark}))
+    assert [each.kind for each in clear_mark(server, Surroundings(NOW))] == written
 
 
 def test_a_nodes_address_is_the_last_of_the_best_kind():
