@@ -78,9 +78,10 @@ def _fleet(world: World, fleet: Json, build: int) -> Iterator[str]:
     if pods.keys() != games.keys() or len(pods) != replicas(fleet):
         yield f"{name} wants {replicas(fleet)} servers, and has the pods {sorted(pods)} for {sorted(games)}"
         return
-    if not rule["minAvailable"] <= len(idle) <= rule["maxAvailable"] or any(
-        not holder(game) for server, game in games.items() if server not in idle
-    ):
+    # Requests that were on their way when the storm ended keep their servers, and may leave no room for the buffer.
+    busy = [game for server, game in games.items() if server not in idle]
+    least = min(rule["minAvailable"], rule["maxReplicas"] - len(busy))
+    if not (least <= len(idle) <= rule["maxAvailable"] and all(map(holder, busy))):
         yield f"{name} has {len(idle)} idle servers of {len(games)}"
     if f"{name}-last" not in map(holder, games.values()):
         yield f"{name} has not served its last match"
