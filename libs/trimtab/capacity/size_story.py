@@ -20,6 +20,7 @@ WHY: dict[str, str] = {
     Binding.RESIZING: "its last resize has yet to show",
     Binding.THROTTLED: "it is throttled, so it does not shrink",
     Binding.STARTING: "it is starting",
+    Binding.LEARNING: "it has not been watched for long enough to shrink",
     Binding.ROLLOUT: "nothing shrinks during a rollout",
     Binding.CROWDED: "its node is nearly full, so it keeps what it has",
     Binding.SUDDEN_DROP: "most of its load vanished at once, and may return as fast",

@@ -36,6 +36,7 @@ class Binding(StrEnum):
     RESIZING = "Resizing"
     THROTTLED = "Throttled"
     STARTING = "Starting"
+    LEARNING = "Learning"
     ROLLOUT = "Rollout"
     CROWDED = "Crowded"
     SUDDEN_DROP = "SuddenDrop"
