@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import grpc
@@ -49,12 +50,16 @@ async def test_a_lost_reply_costs_no_second_server(arena):
 async def test_one_request_sent_to_two_replicas_at_once_gets_one_server(arena):
     await arena.start(6)
     await arena.take("first")
+
+    async def server_for(match, process):
+        """A replica that has not yet heard of an idle server has none to give."""
+        ask = partial(arena.post, "allocate", {"namespace": arena.name, "requestId": match}, process=process)
+        _, reply = await arena.until(ask, lambda answer: answer[1]["state"] == "Allocated")
+        return reply["gameServerName"]
+
     for match in "abc":
-        request = {"namespace": arena.name, "requestId": match}
-        replies = await asyncio.gather(
-            *(arena.post("allocate", request, process=name) for name in ["gameserver", "gameserver-2"] * 4)
-        )
-        assert len({reply["gameServerName"] for _, reply in replies}) == 1
+        servers = await asyncio.gather(*(server_for(match, name) for name in ["gameserver", "gameserver-2"] * 4))
+        assert len(set(servers)) == 1
     await arena.becomes(4, lambda: arena.owner().status.allocated_replicas)
 
 
@@ -138,8 +143,9 @@ async def test_the_command(arena):
     await arena.start(1, network=network("HostPort", ContainerPorts="game:7777/UDP"))
     await arena.until(lambda: arena.game(0).status.network_status.current_network_state == "Ready")
     command = *TRIMTAB, "allocate", "lobby", "-n", arena.name, "--nats-url", arena.sandbox.describe().nats
-    code, output, _ = await attempt(*command, "--request-id=mine", "--label=gs-sync/map=dust", "--output=json")
-    assert (code, json.loads(output)["gameServerName"]) == (0, "lobby-0")
+    allocate = partial(attempt, *command, "--request-id=mine", "--label=gs-sync/map=dust", "--output=json")
+    _, output, _ = await arena.until(allocate, lambda result: result[0] == 0)
+    assert json.loads(output)["gameServerName"] == "lobby-0"
     await arena.becomes("dust", arena.label, 0, "gs-sync/map")
     code, output, _ = await attempt(*command, "--request-id=mine", "--confirm")
     assert (code, f"127.0.0.1:{arena.pod(0).spec.containers[0].ports[0].host_port}/UDP" in output) == (0, True)

@@ -67,7 +67,8 @@ async def test_one_edit_that_shrinks_reserves_and_releases_keeps_the_survivors(a
     started = arena.history(2, bool)
     await arena.edit(replicas=3, reserveGameServerIds=[0, 4])
     await arena.becomes({id_: uids[id_] for id_ in (1, 3, 5)}, arena.uids)
-    assert (arena.owner().spec.reserve_game_server_ids, started) == ((0, 4, 6), [])
+    await arena.becomes((0, 4, 6), lambda: arena.owner().spec.reserve_game_server_ids)
+    assert started == []
 
 
 @scenario
@@ -93,7 +94,7 @@ async def test_kill_lowers_the_count_even_while_another_pod_is_held(arena):
     await arena.until(lambda: arena.pod(2).ready_since is None and arena.owner().status.pre_delete_replicas == 1)
     await arena.edit_game(0, opsState="Kill", labels={HOLD: "false"})
     await arena.becomes([1, 2], arena.ids)
-    assert arena.owner().spec.replicas == 1
+    await arena.becomes(1, lambda: arena.owner().spec.replicas)
     await arena.edit(replicas=3)
     await arena.becomes("0,1,3", arena.managed)
     await arena.edit_game(2, labels={HOLD: None})
@@ -264,7 +265,9 @@ async def test_pods_that_kruise_gives_up_are_adopted_as_they_run(arena):
     del uids[7]  # one more than the set asks for
     await arena.settled()
     await arena.becomes("Allocated", arena.label, 4, keys.OPS_STATE)
-    assert (arena.uids(), arena.managed(), arena.owner().status.updated_replicas) == (uids, "1,4", 2)
+    await arena.becomes(
+        (uids, "1,4", 2), lambda: (arena.uids(), arena.managed(), arena.owner().status.updated_replicas)
+    )
 
 
 @scenario

@@ -34,7 +34,7 @@ async def test_host_ports(arena):
         {"name": "game-7777", "protocol": "UDP", "port": play.host_port},
     )
     assert (inside["ip"], inside["ports"][0]["port"]) == (arena.pod(0).status.pod_ip, 7777)
-    assert json.loads(arena.annotation(0, keys.NETWORK_STATUS)) == status
+    await arena.becomes(status, lambda: json.loads(arena.annotation(0, keys.NETWORK_STATUS) or "{}"))
     await arena.edit_game(0, networkDisabled=True)
     assert "cannot be cut off" in (await arena.event("NetworkNotDisabled"))[0]
 
@@ -96,11 +96,12 @@ async def test_traffic_keeps_flowing_while_a_listed_container_updates(arena):
     await arena.set_template(image="game:2")
     await arena.becomes({0: "game:2"}, arena.images)
     await arena.settled()
+    await arena.until(lambda: any(each.spec.publish_not_ready_addresses for each in published))
     await arena.until(lambda: not arena.service(0).spec.publish_not_ready_addresses)
     opened = next(int(each.metadata.resource_version) for each in published if each.spec.publish_not_ready_addresses)
     versions = list(filter(None, unready))
     assert opened < min(versions) <= max(versions) < int(arena.service(0).metadata.resource_version)
-    assert arena.label(0, keys.UPDATE_BLOCKER) == "true"
+    await arena.becomes("true", arena.label, 0, keys.UPDATE_BLOCKER)
 
 
 @scenario

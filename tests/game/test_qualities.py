@@ -15,6 +15,8 @@ from trimtab.runtime.grpc import serving_grpc
 from trimtab.runtime.health import serving
 from trimtab_sandbox.supervisor import free_port
 
+PATIENT = {"timeoutSeconds": 40}  # so that a slow kubelet is not taken for a failed probe
+
 
 def verdict(arena, id_, name):
     found = [each for each in arena.game(id_).status.service_qualities_conditions if each.name == name]
@@ -29,8 +31,9 @@ async def test_exec_verdicts_edit_the_server_and_a_manual_edit_stands(arena):
         "deletionPriority": "{{.Result}}",
         "labels": {"load": '{{if gt .Result "80"}}high{{else}}low{{end}}'},
     }
+    idle = quality("idle", {"state": True, "opsState": "WaitToBeDeleted"}, busy)
     once = quality("warm", {"state": True, "updatePriority": 5}, {"state": False, "updatePriority": 9}, permanent=True)
-    await arena.start(1, serviceQualities=[quality("idle", {"state": True, "opsState": "WaitToBeDeleted"}, busy), once])
+    await arena.start(1, serviceQualities=[idle | PATIENT, once | PATIENT])
     await arena.becomes("WaitToBeDeleted", arena.ops_state, 0)
     await arena.becomes(("True", ""), verdict, arena, 0, "warm")
     await arena.script(0, idle={"exit": 1, "output": "100\n"}, warm={"exit": 1})
@@ -50,7 +53,7 @@ async def test_exec_verdicts_edit_the_server_and_a_manual_edit_stands(arena):
 async def test_a_server_stays_maintaining_until_its_health_recovers(arena):
     healthy = quality("healthy", {"state": False, "opsState": "Maintaining"}, {"state": True, "opsState": "None"})
     idle = quality("idle", {"state": True, "opsState": "WaitToBeDeleted"}, {"state": False, "opsState": "None"})
-    await arena.start(1, serviceQualities=[healthy, idle])
+    await arena.start(1, serviceQualities=[healthy | PATIENT, idle | PATIENT])
     await arena.until(lambda: verdict(arena, 0, "idle") == verdict(arena, 0, "healthy") == ("True", ""))
     await arena.script(0, healthy={"exit": 1})
     await arena.becomes("Maintaining", arena.ops_state, 0)

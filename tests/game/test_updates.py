@@ -58,12 +58,12 @@ async def test_an_image_changes_in_place_after_the_grace_period(arena):
     await arena.set_template(image="game:2", metadata={"labels": {"build": "2"}})
     await arena.until(lambda: "game" in announced)
     await arena.becomes({0: "game:2"}, arena.images)
-    began = json.loads(arena.annotation(0, keys.UPDATE_STATE))["updateTimestamp"]
+    began = json.loads(arena.annotation(0, keys.UPDATE_STATE))["unreadyTimestamp"]
     assert (datetime.now(UTC) - datetime.fromisoformat(began)).total_seconds() >= 2
     await arena.settled()
     assert seen[-3:] == [("game:1", False), ("game:2", False), ("game:2", True)]
     assert (arena.uids(), arena.pod(0).status.pod_ip, restarts(arena, 0)) == (uids, address, [1, 0])
-    assert (arena.label(0, "build"), arena.game(0).metadata.labels["build"]) == ("2", "2")
+    await arena.becomes(("2", "2"), lambda: (arena.label(0, "build"), arena.game(0).metadata.labels["build"]))
     assert arena.annotation(0, keys.UPDATING_CONTAINERS) is None
 
 
@@ -129,7 +129,7 @@ async def test_the_update_hook_holds_until_released_and_a_rollback_calls_it_off(
     await arena.set_template(image="game:1")
     await arena.settled()
     await arena.set_template(image="game:3")
-    await arena.becomes({0: "PreUpdate"}, arena.states)
+    await arena.becomes("PreparingUpdate", arena.label, 0, keys.LIFECYCLE)
     await arena.edit_game(0, labels={HOLD: "false"})
     await arena.becomes("Updated", arena.label, 0, keys.LIFECYCLE)
     await arena.edit_game(0, **HELD)
@@ -149,7 +149,7 @@ async def test_allocated_servers_are_told_of_their_overflow_and_update_after_rel
     assert arena.uids()[taken] == uids[taken]
     await arena.edit_game(taken, opsState="None")
     await arena.becomes(dict.fromkeys(uids, "game:2"), arena.images)
-    assert arena.annotation(taken, keys.OVERFLOW) is None
+    await arena.becomes(None, arena.annotation, taken, keys.OVERFLOW)
 
 
 @scenario

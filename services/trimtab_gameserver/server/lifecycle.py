@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from msgspec import field
+from msgspec.structs import replace
 
 from trimtab.api import size_requests
 from trimtab.api.game import keys
@@ -32,6 +33,7 @@ class _UpdateState(Model, frozen=True):
     revision: str = ""
     update_timestamp: Time | None = None
     last_container_statuses: dict[str, _Before] = {}
+    unready_timestamp: Time | None = None  # when the grace period began
 
 
 def advance(server: Server, around: Surroundings) -> list[Action]:
@@ -123,12 +125,16 @@ def _update_in_place(server: Server, pod: Pod, update: Revision, now: datetime) 
         if not underway or state.revision != update.name or state.update_timestamp is None:
             started = _UpdateState(update.name, now, _statuses(pod, images))
             return [confirm, moved_to(Lifecycle.UPDATING, pod, now, names | {keys.UPDATE_STATE: canonical(started)})]
-        if (gate := pod.condition(keys.UPDATE_GATE)) and gate.status == "True":
+        if _may_still_get_traffic(pod):
             return []
-        grace = timedelta(seconds=server.fleet.rolling.in_place_update_strategy.grace_period_seconds)
-        if now - state.update_timestamp < grace:
-            return [WakeAt(state.update_timestamp + grace)]
-        state = _UpdateState(update.name, state.update_timestamp, _statuses(pod, images))
+        if grace := timedelta(seconds=server.fleet.rolling.in_place_update_strategy.grace_period_seconds):
+            # The Ready condition's own time is by the node's clock, and may be long before the API server heard of it.
+            if state.unready_timestamp is None:
+                unready = replace(state, unready_timestamp=now)
+                return [Patch(POD, pod, metadata(annotations={keys.UPDATE_STATE: canonical(unready)}))]
+            if now < state.unready_timestamp + grace:
+                return [WakeAt(state.unready_timestamp + grace)]
+        state = replace(state, last_container_statuses=_statuses(pod, images))
 
     labels = {**_changes(old.labels, update.labels), keys.REVISION: update.name}
     annotations = dict(_changes(old.annotations, update.annotations))
@@ -138,6 +144,14 @@ def _update_in_place(server: Server, pod: Pod, update: Revision, now: datetime) 
         annotations[keys.UPDATE_STATE] = canonical(state)
     why = verdicts.on_server(server, "update", "InPlace", f"updated in place to the revision {update.name}")
     return [confirm, Patch(POD, pod, metadata(labels, annotations) | overrides.image_changes(images), why=why)]
+
+
+def _may_still_get_traffic(pod: Pod) -> bool:
+    """Whether the gate, or the kubelet after it, has yet to make the pod unready. An adopted pod may have no gate."""
+    if all(each.condition_type != keys.UPDATE_GATE for each in pod.spec.readiness_gates):
+        return False
+    gate = pod.condition(keys.UPDATE_GATE)
+    return pod.ready_since is not None or (gate is not None and gate.status == "True")
 
 
 def _state_of(pod: Pod) -> _UpdateState:

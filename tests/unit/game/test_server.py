@@ -1,5 +1,8 @@
 """One server's state, conditions, pod, addresses and place in the allocator's pool."""
 
+import json
+from datetime import timedelta
+
 import msgspec
 import pytest
 
@@ -13,6 +16,7 @@ from trimtab.api.game.server_set import SetStatus, SetSummary
 from trimtab.api.kinds import POD
 from trimtab.api.meta import Key
 from trimtab.messages.allocation import AllocationRequest
+from trimtab_gameserver.actions import WakeAt
 from trimtab_gameserver.allocation.pool import Pool, is_candidate
 from trimtab_gameserver.fleet.fleet import Server, state_of
 from trimtab_gameserver.networks.host_ports import HostPorts
@@ -95,6 +99,51 @@ def test_an_update_that_is_stuck_on_a_bad_image_gives_way_to_the_next():
     pod = pod_of(revision=OLD, labels={keys.LIFECYCLE: "Updating"}, annotations={keys.UPDATE_STATE: canonical(state)})
     server = Server(fleet_of(updateStrategy=rolling()), 0, pod, game_of(annotations={keys.UPDATING: NEW.name}))
     assert NEW.name in advance(server, Surroundings(NOW))[-1].body["metadata"]["annotations"][keys.UPDATE_STATE]
+
+
+def next_step_of_update(*, gate, ready, grace=30, unready_for=None):
+    """Of an update that began long ago. `gate` is the status of the pod's readiness gate, if it has one."""
+    state = {"revision": NEW.name, "updateTimestamp": EARLIER}
+    if unready_for is not None:
+        state["unreadyTimestamp"] = NOW - timedelta(seconds=unready_for)
+    pod = pod_of(
+        revision=OLD,
+        labels={keys.LIFECYCLE: "Updating"},
+        annotations={keys.UPDATE_STATE: canonical(state)},
+        spec={"readinessGates": [{"conditionType": keys.UPDATE_GATE}]} if gate else {},
+        conditions=[{"type": keys.UPDATE_GATE, "status": gate}] if gate else [],
+        ready=ready,
+    )
+    fleet = fleet_of(updateStrategy=rolling(inPlaceUpdateStrategy={"gracePeriodSeconds": grace}))
+    match advance(Server(fleet, 0, pod, game_of(annotations={keys.UPDATING: NEW.name})), Surroundings(NOW)):
+        case []:
+            return "wait"
+        case [WakeAt(moment)]:
+            return f"wait {(moment - NOW).seconds} s"
+        case [*_, patch] if "spec" in patch.body:
+            return "change the image"
+        case [patch]:
+            return (
+                f"count from {json.loads(patch.body['metadata']['annotations'][keys.UPDATE_STATE])['unreadyTimestamp']}"
+            )
+
+
+DRAINING = {
+    "the gate is still open": ({"gate": "True", "ready": False}, "wait"),
+    "the kubelet has not acted": ({"gate": "False", "ready": True}, "wait"),
+    "nor has it with no grace period": ({"gate": "False", "ready": True, "grace": 0}, "wait"),
+    "first seen unready": ({"gate": "False", "ready": False}, "count from 2030-01-01T00:00:00Z"),
+    "draining": ({"gate": "False", "ready": False, "unready_for": 29}, "wait 1 s"),
+    "drained": ({"gate": "False", "ready": False, "unready_for": 30}, "change the image"),
+    "no grace period": ({"gate": "False", "ready": False, "grace": 0}, "change the image"),
+    "no gate, waiting": ({"gate": None, "ready": True, "unready_for": 10}, "wait 20 s"),
+    "no gate, waited": ({"gate": None, "ready": True, "unready_for": 30}, "change the image"),
+}
+
+
+@pytest.mark.parametrize(("pod", "step"), DRAINING.values(), ids=list(DRAINING))
+def test_an_image_changes_once_the_pod_has_been_unready_for_the_grace_period(pod, step):
+    assert next_step_of_update(**pod) == step
 
 
 @pytest.mark.parametrize(
