@@ -12,6 +12,7 @@ from trimtab.api.manifest import to_yaml
 from trimtab.api.names import shorten
 from trimtab.api.pod import ResizeState
 from trimtab.api.selector import LabelSelector, Requirement
+from trimtab.errors import InputError
 
 QUANTITIES = {
     "200m": Fraction(1, 5), 10: 10, "+1.5Gi": 1536 * 2**20, "1e3": 1000, "1E-3": Fraction(1, 1000), "1E": 10**18,
@@ -54,6 +55,13 @@ def test_duration(text, seconds):
 def test_not_a_duration(text):
     with pytest.raises(ValueError, match="is not a duration"):
         duration.seconds(text)
+
+
+def test_a_bounded_duration_names_its_place():
+    assert duration.read_duration("--wait", "1h", "0", "1h") == 3600
+    for text, cause in ("61m", "61m is not between 0 and 1h"), ("soon", "'soon' is not a duration"):
+        with pytest.raises(InputError, match=f"--wait: {cause}"):
+            duration.read_duration("--wait", text, "0", "1h")
 
 
 @given(st.floats(0, 1e9) | st.floats(0, 1e-3))

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from trimtab.api import duration as durations
 from trimtab.api import quantity
+from trimtab.api.duration import read_duration
 from trimtab.api.sla import Survive
 from trimtab.errors import InputError
 from trimtab.forecasting.series import HOUR
@@ -17,7 +18,6 @@ from trimtab_backtest.contest import Name, Result, entrants, result_of
 from trimtab_backtest.demand import Demand, demand_of
 from trimtab_backtest.scenario import STEP, Mishap, Scenario
 from trimtab_cli.output import Output, print_json, progress, stdout, table
-from trimtab_cli.seconds import read_duration
 from trimtab_cli.trace_source import DEFAULT, TraceSource, read_load
 
 

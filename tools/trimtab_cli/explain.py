@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from rich.text import Text
 
 from trimtab.api import kinds
+from trimtab.api.duration import read_duration
 from trimtab.api.game.kinds import GAME_SERVER, GAME_SERVER_SET
 from trimtab.api.horizontal.kinds import IHPA, PORTRAIT, REPLICA_PROFILE
 from trimtab.api.kinds import Kind
@@ -29,7 +30,6 @@ from trimtab_cli.connecting import BusFlags, connected
 from trimtab_cli.context import NamespaceFlag, context_namespace
 from trimtab_cli.naming import kind_and_name
 from trimtab_cli.output import Output, print_json, printable, progress, stdout
-from trimtab_cli.seconds import read_duration
 
 _KINDS: tuple[Kind[Any], ...] = (
     *(kinds.SLA, kinds.POD, kinds.NODE, IHPA, GAME_SERVER, GAME_SERVER_SET, PORTRAIT, REPLICA_PROFILE),

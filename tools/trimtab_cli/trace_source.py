@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from cyclopts import Parameter
 
+from trimtab.api.duration import read_duration
 from trimtab.errors import InputError, UnavailableError
 from trimtab.forecasting.series import DAY, Floats, Series
 from trimtab_cli.output import progress
-from trimtab_cli.seconds import read_duration
 from trimtab_workload.trace import EPOCH, Trace, read_trace
 
 _HISTORY, _STEP = 28 * DAY, 60.0  # of a query

@@ -9,7 +9,7 @@ import msgspec
 import yaml
 from yarl import URL
 
-from trimtab.api import duration
+from trimtab.api.duration import read_duration
 from trimtab.api.meta import Model
 from trimtab.errors import InputError
 
@@ -135,8 +135,8 @@ def _validate(config: MetricsConfig) -> None:
     for name, queries in config.sources.items():
         if name in (SIDECAR, CUSTOM_METRICS):
             raise InputError(f"sources.{name}", "that name is built in", "choose another")
-        _validate_duration(f"sources.{name}.window", queries.window)
-        _validate_duration(f"sources.{name}.maxAge", queries.max_age)
+        read_duration(f"sources.{name}.window", queries.window, most="1h")
+        read_duration(f"sources.{name}.maxAge", queries.max_age, most="1h")
         for signal, query in queries.signals().items():
             used = set(Template(query).get_identifiers())
             if unknown := used - _PLACEHOLDERS:
@@ -156,16 +156,7 @@ def _validate_server(server: PrometheusConfig) -> None:
         raise InputError("prometheus.url", "not an address", "write http://HOST:PORT, without credentials")
     if server.bearer_token_file and server.basic_auth:
         raise InputError("prometheus.basicAuth", "bearerTokenFile is set too", "keep one of them")
-    _validate_duration("prometheus.usageWindow", server.usage_window)
+    read_duration("prometheus.usageWindow", server.usage_window, most="1h")
     for name, value in server.headers.items():
         if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not value.isprintable():
             raise InputError(f"prometheus.headers.{name}", "not a valid HTTP header")
-
-
-def _validate_duration(place: str, text: str) -> None:
-    try:
-        length = duration.seconds(text)
-    except ValueError as error:
-        raise InputError(place, str(error)) from error
-    if not 1 <= length <= 3600:
-        raise InputError(place, f"{text} is not between 1s and 1h")

@@ -2,12 +2,11 @@
 
 from aiohttp import web
 
-from trimtab.api import duration
+from trimtab.api.duration import read_duration
 from trimtab.errors import InputError
 from trimtab_console.views.view import Window
 
 _LONGEST_SEARCH = 300
-_SHORTEST_SPAN, _LONGEST_SPAN = 1, 90 * 86400
 
 
 def words_of(request: web.Request) -> str:
@@ -25,10 +24,4 @@ def window_of(request: web.Request) -> Window:
 
 def span_of(request: web.Request, default: str) -> float:
     """Seconds."""
-    try:
-        span = duration.seconds(request.query.get("since", default))
-    except ValueError as error:
-        raise InputError("since", str(error)) from error
-    if not _SHORTEST_SPAN <= span <= _LONGEST_SPAN:
-        raise InputError("since", "it is not between 1s and 90d")
-    return span
+    return read_duration("since", request.query.get("since", default), most="90d")

@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from trimtab.api.duration import read_duration
 from trimtab.api.horizontal.fields import MOST_REPLICAS, Static
 from trimtab.api.horizontal.portrait import Burst, HorizontalPortrait, PortraitData
 from trimtab_horizontal.measuring import Meter
-from trimtab_horizontal.portrait.generator import Grounds, Outcome, seconds_in
+from trimtab_horizontal.portrait.generator import Grounds, Outcome
 from trimtab_horizontal.portrait.need import Gauge
 from trimtab_horizontal.portrait.start_up import start_up_seconds
 
@@ -32,8 +33,8 @@ class Bursts:
     def __init__(self, portrait: HorizontalPortrait, *, meter: Meter) -> None:
         self._gauge, self._settings = Gauge(portrait, meter), portrait.spec.algorithm.burst or Burst()
         self.period = self._gauge.period
-        self._window = seconds_in(self._settings.window, "spec.algorithm.burst.window", "1s", "1h")
-        self._hold = timedelta(seconds=seconds_in(self._settings.hold, "spec.algorithm.burst.hold", "1s", "1d"))
+        self._window = read_duration("spec.algorithm.burst.window", self._settings.window, "1s", "1h")
+        self._hold = timedelta(seconds=read_duration("spec.algorithm.burst.hold", self._settings.hold, "1s", "1d"))
         self._needs: deque[tuple[float, int]] = deque()
 
     async def run(self, portrait: HorizontalPortrait, now: datetime) -> Outcome:

@@ -4,9 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from trimtab.api import duration
 from trimtab.api.horizontal.portrait import HorizontalPortrait, PortraitData
-from trimtab.errors import InputError
 from trimtab.messages.decisions import Facts
 
 
@@ -37,14 +35,3 @@ class Generator(Protocol):
 
 Factory = Callable[[HorizontalPortrait], Generator]
 """Raises InputError for a spec that it cannot serve."""
-
-
-def seconds_in(text: str, place: str, least: str, most: str) -> float:
-    """Raises InputError."""
-    try:
-        length = duration.seconds(text)
-    except ValueError as error:
-        raise InputError(place, str(error)) from error
-    if not duration.seconds(least) <= length <= duration.seconds(most):
-        raise InputError(place, f"{text} is not between {least} and {most}")
-    return length

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from trimtab.api.duration import read_duration
 from trimtab.api.horizontal.fields import MOST_REPLICAS
 from trimtab.api.horizontal.portrait import HorizontalPortrait, KubeHpa
 from trimtab.errors import InputError
 from trimtab.messages.decisions import Facts
 from trimtab.metrics.queries import Reading
 from trimtab_horizontal.measuring import Meter
-from trimtab_horizontal.portrait.generator import seconds_in
 from trimtab_horizontal.portrait.proposals import Tuning, propose
 from trimtab_horizontal.targets import MetricError, Target, inputs_of, target_of
 from trimtab_horizontal.workload import Workload
@@ -46,7 +46,7 @@ class Gauge:
         self._meter, self.settings = meter, portrait.spec.algorithm.kube_hpa or KubeHpa()
         self._targets = [target_of(metric) for metric in inputs_of(portrait.spec.metrics, "spec.metrics")]
         self._tuning = _tuning_of(self.settings)
-        self.period = seconds_in(self.settings.sync_period, f"{SETTINGS}.syncPeriod", "500ms", "1d")
+        self.period = read_duration(f"{SETTINGS}.syncPeriod", self.settings.sync_period, "500ms", "1d")
 
     async def read(self, portrait: HorizontalPortrait, now: datetime) -> tuple[Need, Workload]:
         workload = await self._meter.workloads.read(portrait.key.namespace, portrait.spec.scale_target_ref)
@@ -85,7 +85,7 @@ def _described(target: Target, readings: Sequence[Reading], workload: Workload) 
 
 def _tuning_of(settings: KubeHpa) -> Tuning:
     def length(text: str, name: str) -> timedelta:
-        return timedelta(seconds=seconds_in(text, f"{SETTINGS}.{name}", "0", "1d"))
+        return timedelta(seconds=read_duration(f"{SETTINGS}.{name}", text, "0", "1d"))
 
     both = _tolerance(settings.tolerance, "tolerance")
     up, down = settings.scale_up_tolerance, settings.scale_down_tolerance

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from trimtab.api import duration
+from trimtab.api.duration import read_duration
 from trimtab.api.horizontal.fields import MOST_REPLICAS
 from trimtab.api.horizontal.metric import MetricSpec, MetricTarget, ResourceSource
 from trimtab.api.horizontal.portrait import Forecast, HorizontalPortrait, Point, PortraitData, TimeSeries
@@ -24,7 +25,7 @@ from trimtab.metrics.queries import ExternalQuery, Query, ResourceQuery
 from trimtab.metrics.source import SourceError
 from trimtab_horizontal.cron import zone_named
 from trimtab_horizontal.measuring import Meter, query_for
-from trimtab_horizontal.portrait.generator import Outcome, seconds_in
+from trimtab_horizontal.portrait.generator import Outcome
 from trimtab_horizontal.portrait.history import STEP, Record
 from trimtab_horizontal.portrait.start_up import start_up_seconds
 from trimtab_horizontal.targets import MetricError, inputs_of, target_of
@@ -52,13 +53,13 @@ class Predictive:
             raise InputError(self._inputs[0].place, "its target must be per pod", "set averageValue")
         self._settings = Settings(
             target=1,
-            horizon=seconds_in(settings.horizon, f"{_SETTINGS}.horizon", "10m", "1d"),
-            bucket=seconds_in(settings.interval, f"{_SETTINGS}.interval", "1m", "1d"),
+            horizon=read_duration(f"{_SETTINGS}.horizon", settings.horizon, "10m", "1d"),
+            bucket=read_duration(f"{_SETTINGS}.interval", settings.interval, "1m", "1d"),
             quantile=settings.coverage_percent / 100,
             zone=zone_named(settings.time_zone, f"{_SETTINGS}.timeZone"),
         )
-        self._lead = seconds_in(settings.lead, f"{_SETTINGS}.lead", "0", "1d") if settings.lead else None
-        self._length = seconds_in(settings.history, f"{_SETTINGS}.history", "1h", "90d")
+        self._lead = read_duration(f"{_SETTINGS}.lead", settings.lead, "0", "1d") if settings.lead else None
+        self._length = read_duration(f"{_SETTINGS}.history", settings.history, "1h", "90d")
         self._records = [Record(meter.reader, self._length) for _ in self._inputs]
         self._start_up = self._per_pod = 0.0  # as the pods last showed them
         self._outcome: Outcome | None = None

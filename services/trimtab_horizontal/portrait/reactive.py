@@ -3,10 +3,11 @@
 from collections import deque
 from datetime import datetime
 
+from trimtab.api.duration import read_duration
 from trimtab.api.horizontal.fields import Static
 from trimtab.api.horizontal.portrait import HorizontalPortrait, PortraitData
 from trimtab_horizontal.measuring import Meter
-from trimtab_horizontal.portrait.generator import Grounds, Outcome, seconds_in
+from trimtab_horizontal.portrait.generator import Grounds, Outcome
 from trimtab_horizontal.portrait.need import SETTINGS, Gauge
 
 
@@ -36,8 +37,8 @@ class Reactive:
     def __init__(self, portrait: HorizontalPortrait, *, meter: Meter) -> None:
         self._gauge = Gauge(portrait, meter)
         self.period = self._gauge.period
-        window = seconds_in(
-            self._gauge.settings.scale_down_stabilization, f"{SETTINGS}.scaleDownStabilization", "0", "1d"
+        window = read_duration(
+            f"{SETTINGS}.scaleDownStabilization", self._gauge.settings.scale_down_stabilization, "0", "1d"
         )
         self._stabiliser = Stabiliser(window, longest_gap=max(4 * self.period, 30))
 

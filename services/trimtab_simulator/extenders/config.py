@@ -9,15 +9,15 @@ from urllib.parse import urlsplit
 
 from msgspec import field
 
-from trimtab.api import duration
 from trimtab.api.decoding import within
+from trimtab.api.duration import read_duration
 from trimtab.api.meta import Model
 from trimtab.api.pod import Pod
 from trimtab.errors import InputError
 from trimtab.scheduling.requests import is_extended
 
 VERBS = ("filter", "prioritize", "preempt", "bind")
-_USUAL_TIMEOUT, _LONGEST_TIMEOUT = 5, 300
+_USUAL_TIMEOUT = 5
 
 
 class Tls(Model, frozen=True):
@@ -98,7 +98,8 @@ def extenders_of(configs: Sequence[ExtenderConfig], permits: Permits) -> list[Ex
                 managed.add(resource.name)
             shared = any(each.config.url_prefix == config.url_prefix for each in extenders)
             name = f"{config.url_prefix}#{index}" if shared else config.url_prefix
-            extenders.append(Extender(name, config, _timeout(config.http_timeout), _tls(config, permits)))
+            timeout = read_duration("httpTimeout", config.http_timeout, "0", "5m") or _USUAL_TIMEOUT
+            extenders.append(Extender(name, config, timeout, _tls(config, permits)))
     return extenders
 
 
@@ -117,16 +118,6 @@ def _check_address(config: ExtenderConfig, permits: Permits) -> None:
         raise InputError("urlPrefix", f"the host {host} is not allowed", remedy)
     if config.enable_https and parts.scheme != "https":
         raise InputError("enableHTTPS", "urlPrefix does not begin with https://")
-
-
-def _timeout(text: str) -> float:
-    try:
-        seconds = duration.seconds(text)
-    except ValueError as error:
-        raise InputError("httpTimeout", str(error)) from error
-    if seconds > _LONGEST_TIMEOUT:
-        raise InputError("httpTimeout", f"it is over the limit of {_LONGEST_TIMEOUT} s")
-    return seconds or _USUAL_TIMEOUT
 
 
 def _tls(config: ExtenderConfig, permits: Permits) -> ssl.SSLContext | None:

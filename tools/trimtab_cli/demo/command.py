@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 from rich.live import Live
 
+from trimtab.api.duration import read_duration
 from trimtab.api.kinds import SERVICE
 from trimtab.api.meta import Key
 from trimtab.errors import UnavailableError
@@ -22,7 +23,7 @@ from trimtab.runtime.shutdown import stop_requests
 from trimtab_cli.demo import counts, duel, script, snapshot, view
 from trimtab_cli.demo.summary import print_summary, summary_of
 from trimtab_cli.output import Output, print_json, progress, stdout
-from trimtab_cli.seconds import as_seconds, read_duration
+from trimtab_cli.seconds import as_seconds
 from trimtab_sandbox import manifests
 from trimtab_sandbox.directory import Description, Directory
 from trimtab_sandbox.nodes.load import PREFIX

@@ -4,6 +4,7 @@ from datetime import tzinfo
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from trimtab.api.duration import read_duration
 from trimtab.errors import InputError
 from trimtab.forecasting import evaluation
 from trimtab.forecasting.forecaster import MAX_LEADS, Forecaster
@@ -11,7 +12,6 @@ from trimtab.forecasting.series import NoDataError, Series
 from trimtab_cli.forecast.report import Outlook, print_outlook, report_of
 from trimtab_cli.output import Output, print_json, progress
 from trimtab_cli.plots import check_plot
-from trimtab_cli.seconds import read_duration
 from trimtab_cli.trace_source import DEFAULT, TraceSource, as_series, read_load
 
 

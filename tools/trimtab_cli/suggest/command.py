@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from trimtab.api.duration import read_duration
 from trimtab.api.kinds import DEPLOYMENT, HPA, STATEFUL_SET
 from trimtab.api.manifest import to_yaml
 from trimtab.api.meta import Key
@@ -12,7 +13,6 @@ from trimtab.metrics.config import load_config
 from trimtab_cli.context import KubeFlags, NamespaceFlag, context_namespace
 from trimtab_cli.naming import kind_and_name
 from trimtab_cli.output import ManifestOutput, print_json, printable
-from trimtab_cli.seconds import read_duration
 from trimtab_cli.suggest.examination import examine, whole_hpa
 from trimtab_cli.suggest.from_hpa import equivalent
 from trimtab_cli.suggest.sla import suggestion
