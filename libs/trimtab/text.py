@@ -1,30 +1,23 @@
 """Reads text as people write it: a file in whichever encoding it was saved, a list in a setting, a mistyped name."""
 
-import codecs
 import difflib
 import heapq
 from collections.abc import Iterable
 
-# UTF-32 is first because its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-}
+from trimtab.errors import InputError
+
+_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252"
 
 
 def decode_text(content: bytes) -> str:
-    for encoding, marks in _BYTE_ORDER_MARKS.items():
-        if content.startswith(marks):
-            return content.decode(encoding, errors="replace")
-    # Without a mark, UTF-16 shows in the zero half of each ASCII character.
-    for encoding, halves in ("utf-16-le", content[1:200:2]), ("utf-16-be", content[0:200:2]):
-        if halves.count(0) > len(halves) / 2:
-            return content.decode(encoding, errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        # Another legacy code page garbles only names and notes: digits are ASCII in all of them.
-        return content.decode("cp1252", errors="replace")
+    """Raises InputError. Another legacy code page garbles only names and notes: digits are ASCII in all of them."""
+    import chardet  # most programs that import this module read no file
+
+    content = content.removesuffix(b"\x1a")  # DOS tools end a file with Ctrl-Z
+    encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)["encoding"]
+    if encoding is None:
+        raise InputError("", "this is not a text file", "unpack it, or export it as text")
+    return content.decode(encoding, errors="replace")
 
 
 def listed(text: str | None) -> list[str]:

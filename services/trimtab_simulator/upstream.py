@@ -86,7 +86,7 @@ def _is_upstreams(path: Path) -> bool:
     """Many programs have a config.yaml, and not all let us read theirs."""
     try:
         return path.is_file() and "SimulatorConfiguration" in decode_text(path.read_bytes())
-    except OSError:
+    except (OSError, InputError):
         return False
 
 

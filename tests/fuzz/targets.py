@@ -17,7 +17,6 @@ from trimtab.api.horizontal.fields import ReplicaCron
 from trimtab.api.selector_text import parse_selector, spell_selector
 from trimtab.errors import InputError
 from trimtab.messages.subject import escape, unescape
-from trimtab.scheduling.inputs import yaml_lines, yaml_values
 from trimtab_gameserver.qualities.template import TemplateError, render
 from trimtab_horizontal.cron import schedule_at
 from trimtab_simulator.source.recording import records
@@ -129,13 +128,6 @@ def traces(content):
         assert (np.diff(trace.seconds) > 0).all()
         assert np.isfinite(trace.values).all()
         assert (trace.values >= 0).all()
-
-
-@_target("a:\n  b: |\n    x\n\n    y\n  c:\n  - d: 'e''f' # g\n    h: \"1\\n\"\n  - 0x1F\n---\ni: {}\nj: one\n  two\n")
-def yaml_fast_path(content):
-    """It may give up, but never reads a file differently from the full reader."""
-    if (found := yaml_lines.documents(_text(content))) is not None:
-        assert found == [each for each in yaml_values.documents(_text(content)) if each[1] is not None]
 
 
 @_target(*map(Path, ("examples/simulator/snapshot.yaml", "examples/scheduling/cluster.yaml")))

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from trimtab.api.decoding import within
 from trimtab.errors import InputError
 from trimtab.text import decode_text
 
@@ -103,7 +104,8 @@ def _read_lines(path: Path) -> list[str]:
     shrink = "cut it to a shorter period or use a longer step"
     if len(content) > MAX_BYTES:
         raise InputError(str(path), f"the file is larger than {MAX_BYTES // 2**20} MiB", shrink)
-    text = decode_text(content).rstrip("\x1a")  # DOS tools end a file with Ctrl-Z
+    with within(str(path)):
+        text = decode_text(content)
     if _CONTROL_CHARACTER.search(text):
         raise InputError(str(path), "this is not a text file", "unpack it, or export it as CSV")
     if not text.isascii():

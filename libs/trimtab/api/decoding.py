@@ -18,13 +18,6 @@ def fraction(text: str) -> int | str:
 
 
 _LOOSE = msgspec.json.Decoder(float_hook=fraction)
-_PLAIN_WORDS = {
-    "str": "text",
-    "int": "a whole number",
-    "bool": "true or false",
-    "array": "a list",
-    "object": "a mapping",
-}
 
 
 class within:  # noqa: N801 - it reads like contextlib.suppress
@@ -67,18 +60,11 @@ def convert(value: object, type_: type[T], root: str = "") -> T:
     try:
         return msgspec.convert(value, type_)
     except msgspec.ValidationError as error:
-        cause, path = re.fullmatch(r"(.*?)(?: - at (?:`key` in )?`\$(.*)`)?", str(error), re.DOTALL).groups("")  # type: ignore[union-attr]
+        cause, _, path = str(error).partition(" - at ")  # msgspec has the path only in its message
+        place = root + path.partition("`$")[2].removesuffix("`")
         if isinstance(inner := error.__cause__, InputError):
-            raise InputError(f"{root}{path}.{inner.place}".lstrip("."), inner.cause, inner.remedy) from error
-        remedy = "put the value in quotes" if re.match(r"Expected `str.*got `(bool|int)`", cause) else ""
-        if cause.startswith("Expected"):
-            cause = re.sub(r"`([\w |]+)`", lambda found: _in_words(found[1]), cause)
-        cause = cause.removeprefix("Object contains ").removeprefix("Object ").replace("enum ", "")[:200]
-        raise InputError(f"{root}{path}".lstrip("."), cause[0].lower() + cause[1:], remedy) from error
-
-
-def _in_words(types: str) -> str:
-    return " or ".join(_PLAIN_WORDS.get(name, name) for name in types.removesuffix(" | null").split(" | "))
+            raise InputError(f"{place}.{inner.place}".lstrip("."), inner.cause, inner.remedy) from error
+        raise InputError(place.lstrip("."), cause[0].lower() + cause[1:200]) from error
 
 
 def _without_nulls(value: Any) -> Any:

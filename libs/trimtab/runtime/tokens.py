@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trimtab.errors import InputError
-from trimtab.text import decode_text, listed
+from trimtab.text import listed
 
 _SHORTEST = 16
 
@@ -66,7 +66,7 @@ class Tokens:
 
 def _read(path: Path) -> str:
     with _explained(path):
-        return decode_text(path.read_bytes())
+        return path.read_text("utf-8-sig")
 
 
 @contextmanager
@@ -75,6 +75,8 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(str(path), error.strerror or str(error), "give a file of tokens") from error
+    except UnicodeDecodeError as error:
+        raise InputError(str(path), "it is not UTF-8", "save it as UTF-8") from error
 
 
 def _digest(token: str) -> bytes:

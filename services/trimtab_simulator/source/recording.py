@@ -71,7 +71,9 @@ def _lines(path: Path) -> Iterator[bytes]:
         with path.open("rb") as stored:
             file = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(_GZIP) else stored
             if not file.peek(2).startswith(b'{"'):  # a shell or an editor may have saved it in its own encoding
-                yield from decode_text(file.read()).rstrip("\x1a").encode().splitlines()
+                with within(str(path)):
+                    whole = decode_text(file.read())
+                yield from whole.encode().splitlines()
             else:
                 for text in iter(lambda: file.readline(_LINE_LIMIT + 1).rstrip(b"\x1a"), b""):
                     yield from text.splitlines()  # a carriage return alone ends a line too

@@ -92,7 +92,7 @@ def nested(depth):
 INGRESS = {"Path": "/", "PathType": "Prefix", "Port": "80"}
 STALLS = {
     "spec.gameServerTemplate.spec.containers: there is none": {"pod": {"containers": []}},
-    "spec.gameServerTemplate.spec.containers: expected a list": {"pod": {"containers": "game"}},
+    "spec.gameServerTemplate.spec.containers: expected `array`": {"pod": {"containers": "game"}},
     "spec.gameServerTemplate.spec.restartPolicy": {"pod": {"restartPolicy": "Never"}},
     "spec.gameServerTemplate.spec.activeDeadlineSeconds": {"pod": {"activeDeadlineSeconds": 5}},
     "spec.gameServerTemplate.metadata.labels": {"template": {"metadata": {"labels": {"a": "b c"}}}},

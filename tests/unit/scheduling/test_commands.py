@@ -103,7 +103,7 @@ async def test_a_terminal_without_unicode(save, form, name):
 BAD = {
     "absent.yaml: no such file": "simulate absent.yaml",
     "--plot a.gif: that is not a kind of picture": "simulate cluster.yaml --plot a.gif",
-    "web.yaml: [...]: expected text": "simulate cluster.yaml --follow web.yaml",
+    "web.yaml: [...]: expected `str | null`": "simulate cluster.yaml --follow web.yaml",
     "cluster.yaml: it has 2 pods and workloads": "fit cluster.yaml --from cluster.yaml",
     "load its file with --plugin": "why database --from cluster.yaml --config thrifty.yaml",
     "web.yaml: SyntaxError": "simulate cluster.yaml --plugin web.yaml",

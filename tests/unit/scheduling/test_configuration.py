@@ -76,17 +76,17 @@ REFUSED = {
     "enabled[0]: NodePorts is not a score plugin": switched("score", on=["NodePorts"]),
     "enabled[1]: NodePorts is listed twice": switched("filter", on=["NodePorts", "NodePorts"]),
     "plugins.queueSort: no plugin is left here": switched("multiPoint", off=["*"]),
-    "invalid value 'scoring'": switched("scoring"),
+    "invalid enum value 'scoring'": switched("scoring"),
     "profiles[1].schedulerName: each profile needs a name": configuration(
         {"schedulerName": "a"}, {"schedulerName": "a"}
     ),
-    "percentageOfNodesToScore: expected a whole number <= 100": configuration(percentageOfNodesToScore=101),
+    "percentageOfNodesToScore: expected `int` <= 100": configuration(percentageOfNodesToScore=101),
     "unknown field `profile`": configuration(profile=[]),
-    "pluginConfig[0].args.scoringStrategy.type: invalid value 'Packed'": with_args(
+    "pluginConfig[0].args.scoringStrategy.type: invalid enum value 'Packed'": with_args(
         FIT, scoringStrategy={"type": "Packed"}
     ),
     "args.scoringStrategy: this type needs requestedToCapacityRatio": with_args(FIT, scoringStrategy=RATIO),
-    "args: unknown field `scoring`": with_args(FIT, scoring={}),
+    "args: object contains unknown field `scoring`": with_args(FIT, scoring={}),
     "pluginConfig[0].name: there is no plugin 'NodeResourceFit'": with_args("NodeResourceFit"),
     "args.addedAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms: it needs": with_args(
         "NodeAffinity", addedAffinity={"requiredDuringSchedulingIgnoredDuringExecution": {}}

@@ -71,6 +71,15 @@ def test_forms(save, content):
     )
 
 
+def test_scalars_are_read_as_kubectl_reads_them():
+    (document,) = parse_documents(b"[yes, n, 0644, 0x1F, 3.0, 0.1, ~, '1', 2024-01-31]")
+    assert json.loads(bytes(document.raw)) == [True, False, 0o644, 31, 3, "0.1", None, "1", "2024-01-31"]
+
+
+def test_each_of_several_json_values_has_its_line():
+    assert [each.line for each in parse_documents(b'\n{\n"a": 1\n}{"b": 2}\n{}\n\n{"a": 1}')] == [2, 4, 7]
+
+
 def selecting(operator, values):
     return make.spread(
         ZONE, None, labelSelector={"matchExpressions": [{"key": "k", "operator": operator, "values": values}]}
@@ -93,10 +102,8 @@ REFUSED = {
         "p", priorityClassName="system-node-critical", priority=5
     ),
     "Pod default/p: spec.overhead: only a RuntimeClass": pod("p", overhead={"cpu": "1"}),
-    "Pod default/p: spec.tolerations: expected a list, got a mapping": pod("p", tolerations={"key": "k"}),
-    "Pod default/p: metadata.labels[...]: expected text, got true or false; put the value in quotes": pod(
-        "p", labels={"k": True}
-    ),
+    "Pod default/p: spec.tolerations: expected `array`, got `object`": pod("p", tolerations={"key": "k"}),
+    "Pod default/p: metadata.labels[...]: expected `str`, got `bool`": pod("p", labels={"k": True}),
     "Pod default/p: spec.topologySpreadConstraints[0].labelSelector.matchExpressions[0].operator: 'Is'": pod(
         "p", topologySpreadConstraints=[selecting("Is", [])]
     ),
@@ -113,16 +120,16 @@ REFUSED = {
     "Node a: status.capacity.memory: '8 GB' is not a quantity": node("a", memory="8 GB"),
     "Node a: status.images[0].sizeBytes": node("a", images={"app:1": 10**30}),
     "Node a: status.capacity.memory: it is above 64Pi": node("a", memory="1Ei"),
-    "Node a: spec.taints[0].effect: invalid value 'Never'": node("a", taints=[{"key": "k", "effect": "Never"}]),
+    "Node a: spec.taints[0].effect: invalid enum value 'Never'": node("a", taints=[{"key": "k", "effect": "Never"}]),
     "line 1: kind: 'pod' is not a kind": "kind: pod",
-    "line 1: not valid YAML: found character that cannot start any token; remove the Markdown": "```yaml\na: b",
-    "line 1: Pod: metadata: missing required field `name`": "kind: Pod\nmetadata: {labels: {}}",
+    "line 1: not valid YAML or JSON: found character that cannot start any token; remove the Markdown": "```yaml\na: b",
+    "line 1: Pod: metadata: object missing required field `name`": "kind: Pod\nmetadata: {labels: {}}",
     "line 1: this has no kind": "metadata: {name: p}",
     "line 1: this is not a Kubernetes object": "Error from server (Forbidden)",
     "line 3: kind appears twice; put a line of --- between objects": "kind: Pod\nspec: {}\nkind: Node\n",
     "line 2: not valid YAML": "kind: Pod\n\tspec: {}",
     "line 2: a key must be text; if this is a Helm template": "kind: Pod\nspec: {{ .Values.spec }}",
-    "line 2: not valid JSON": '{"kind": "Pod",\n "spec": [}',
+    "line 2: not valid YAML or JSON: did not find": '{"kind": "Pod",\n "spec": [}',
     "line 1: it is nested more than 100 levels deep": "a: " + "[" * 101 + "]" * 101,
     "it is nested too deeply": '{"a":' * 100_000 + "1" + "}" * 100_000,
     "line 7: aliases expand to more than 4 MiB": BOMB,

@@ -1,6 +1,5 @@
 """Splits a file of YAML or JSON into documents, each as JSON that is not yet decoded."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +12,8 @@ from trimtab.errors import InputError
 from trimtab.text import decode_text
 
 MAX_BYTES = 2**30
-_LOOKS_LIKE_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
-_SPACE = re.compile(r"\s*")
+_JSON = msgspec.json.Decoder(Raw)
+_EMPTY = Raw(b"null"), Raw(b"{}")
 
 
 class Document(NamedTuple):
@@ -45,40 +44,30 @@ def read_one(path: Path, kind: str) -> Raw:
 
 def parse_documents(content: bytes) -> list[Document]:
     """Empty documents are left out."""
-    # Files that were joined have a byte order mark at each seam, and DOS tools end one with Ctrl-Z.
-    text = decode_text(content).replace("\N{BYTE ORDER MARK}", "").rstrip("\x1a")
-    if not _LOOKS_LIKE_JSON.match(text):
-        return _from_yaml(text)
+    text = decode_text(content).replace("\N{BYTE ORDER MARK}", "")  # files that were joined have one at each seam
     try:
-        return list(_from_json(text))
+        documents = list(_from_json(text.encode()))
+    except msgspec.DecodeError:
+        documents = _from_yaml(text)
     except RecursionError:
         raise InputError("", "it is nested too deeply") from None
-    except ValueError as error:
-        try:
-            return _from_yaml(text)  # comments, trailing commas and --- make JSON into YAML
-        except InputError:
-            place = f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
-            raise InputError(place, f"not valid JSON: {getattr(error, 'msg', error)}") from error
+    return [document for document in documents if document.raw not in _EMPTY]
 
 
-def _from_json(text: str) -> Iterator[Document]:
-    try:
-        yield Document(1, msgspec.json.decode(text.encode(), type=Raw))
-    except msgspec.DecodeError:
-        # The output of several commands in one file, or a fault that the standard library can give a line for.
-        decoder, end, line = json.JSONDecoder(), 0, 1
-        while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-            line += text.count("\n", end, start)
-            end = decoder.raw_decode(text, start)[1]
-            yield Document(line, msgspec.json.decode(text[start:end].encode(), type=Raw))
-            line += text.count("\n", start, end)
+def _from_json(content: bytes) -> Iterator[Document]:
+    """One value, or the output of several commands in one file, which is not YAML."""
+    line, previous, end = 1, 0, 0
+    for raw in _JSON.decode_lines(content):
+        start = content.index(memoryview(raw)[0], end)
+        line += content.count(b"\n", previous, start)
+        previous, end = start, start + len(raw)
+        yield Document(line, raw)
 
 
 def _from_yaml(text: str) -> list[Document]:
-    from trimtab.scheduling.inputs import yaml_lines, yaml_values  # JSON is spared the import
+    from trimtab.scheduling.inputs import yaml_values  # JSON is spared the import
 
     if indent := re.search(r"^ *\N{NO-BREAK SPACE}", text, re.MULTILINE) if "\xa0" in text else None:
         line = text.count("\n", 0, indent.start()) + 1
         raise InputError(f"line {line}", "it is indented with no-break spaces", "replace them with spaces")
-    values = yaml_lines.documents(text) or yaml_values.documents(text)
-    return [Document(line, Raw(msgspec.json.encode(value))) for line, value in values if value not in (None, {})]
+    return [Document(line, Raw(msgspec.json.encode(value))) for line, value in yaml_values.documents(text)]

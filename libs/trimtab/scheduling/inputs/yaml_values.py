@@ -43,26 +43,13 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
         line = error.problem_mark.line if error.problem_mark else 0
         nearby = "\n".join(text.split("\n", line + 1)[max(line - 2, 0) : line + 1])
         remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in nearby), "")
-        raise InputError(f"line {line + 1}", f"not valid YAML: {error.problem}", remedy) from error
+        raise InputError(f"line {line + 1}", f"not valid YAML or JSON: {error.problem}", remedy) from error
     except yaml.YAMLError as error:
         raise InputError("", "this is not a text file", "give YAML or JSON") from error
 
 
-def entry(text: str, depth: int) -> Any:
-    """The value of a lone `key: value` or `- value` that was cut out of a document at most this deep."""
-    try:
-        builder = _Builder(text)
-        ((_, outer),) = builder.documents(depth)
-        (value,) = outer.values() if isinstance(outer, dict) else outer
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError("", "it does not stand alone") from error
-    if builder.anchors:
-        raise InputError("", "other entries may refer to it")
-    return value
-
-
 @lru_cache(maxsize=16384)
-def scalar(text: str) -> Any:
+def _scalar(text: str) -> Any:
     """The value of text without quotes."""
     if number := _INTEGER.fullmatch(text):
         return int(text.replace("_", ""), 8 if number["octal"] else 0)
@@ -72,20 +59,20 @@ def scalar(text: str) -> Any:
 class _Builder:
     def __init__(self, text: str) -> None:
         self._next = _Loader(text).get_event
-        self.anchors: dict[str, tuple[Any, int, int]] = {}  # a value, its size and its depth
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # a value, its size and its depth
         self._aliased = 0
 
-    def documents(self, depth: int = 0) -> Iterator[tuple[int, Any]]:
+    def documents(self) -> Iterator[tuple[int, Any]]:
         while (event := self._next()) is not None:
             if type(event) is events.DocumentStartEvent:
-                self.anchors.clear()
+                self._anchors.clear()
                 first = self._next()
-                yield first.start_mark.line + 1, self._value(first, depth)
+                yield first.start_mark.line + 1, self._value(first, depth=0)
 
     def _value(self, event: Any, depth: int) -> Any:
         kind, value = type(event), None
         if kind is events.ScalarEvent:
-            value = scalar(event.value) if event.implicit[0] or event.tag in _TYPED else event.value
+            value = _scalar(event.value) if event.implicit[0] or event.tag in _TYPED else event.value
         elif kind is events.AliasEvent:
             return self._alias(event, depth)
         elif depth >= MAX_DEPTH:
@@ -97,7 +84,7 @@ class _Builder:
             while type(item := self._next()) is not events.SequenceEndEvent:
                 value.append(self._value(item, depth + 1))
         if event.anchor:
-            self.anchors[event.anchor] = value, *_measure(value)
+            self._anchors[event.anchor] = value, *_measure(value)
         return value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
@@ -120,9 +107,9 @@ class _Builder:
         return mapping
 
     def _alias(self, event: Any, depth: int) -> Any:
-        if event.anchor not in self.anchors:
+        if event.anchor not in self._anchors:
             raise _error(event, f"the alias *{event.anchor} has no complete anchor before it")
-        value, size, height = self.anchors[event.anchor]
+        value, size, height = self._anchors[event.anchor]
         self._aliased += size
         if self._aliased > MAX_ALIASED:
             raise _error(event, f"aliases expand to more than {MAX_ALIASED // 2**20} MiB")
