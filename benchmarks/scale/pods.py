@@ -61,6 +61,9 @@ class Pods:
     def memory_used(self, _pod):
         return {}
 
+    def models(self, _pod):
+        return {}
+
     async def usage(self, request):
         namespace, taken_at = request.match_info["namespace"], time.time() // _USAGE_SECONDS * _USAGE_SECONDS
         if self._usage.get(namespace, (0,))[0] != taken_at:

@@ -6,9 +6,9 @@ import json
 import pytest
 
 from tests.integration.collector import Collector
+from tests.integration.prometheus import start_prometheus
 from tests.integration.site import Site
 from trimtab.bus.connection import Bus, BusSettings
-from trimtab_sandbox import binaries
 from trimtab_sandbox.sandbox import Options, Sandbox
 from trimtab_sandbox.supervisor import free_port
 
@@ -47,26 +47,8 @@ async def sandbox(tmp_path_factory, collector, prometheus_url):
         patch.setenv("OTEL_BSP_SCHEDULE_DELAY", "1000")
         async with Sandbox(folder, Options(nodes=0, replicas=2, period=1, services=SERVICES)) as started:
             patch.undo()
-            await _start_prometheus(started, prometheus_url)
+            await start_prometheus(started, prometheus_url)
             yield started
-
-
-async def _start_prometheus(sandbox, url):
-    """It keeps only the namespaces named mesh-*, so that the others get their usage from metrics.k8s.io."""
-    job = {
-        "job_name": "pods",
-        "scrape_interval": "500ms",
-        "honor_labels": True,
-        "static_configs": [{"targets": [sandbox.describe().traffic.removeprefix("http://")]}],
-        "metric_relabel_configs": [{"source_labels": ["namespace"], "regex": "mesh-.*", "action": "keep"}],
-    }
-    services = [url.removeprefix("http://") for url in sandbox.describe().health.values()]
-    trimtab = {"job_name": "trimtab", "scrape_interval": "3s", "static_configs": [{"targets": services}]}
-    folder = sandbox.directory.path
-    (folder / "prometheus.json").write_text(json.dumps({"scrape_configs": [job, trimtab]}))
-    flags = [f"--config.file={folder}/prometheus.json", f"--storage.tsdb.path={folder}/tsdb"]
-    program = await binaries.from_debian("prometheus", print)
-    sandbox.supervisor.start("prometheus", [program, *flags, f"--web.listen-address={url.removeprefix('http://')}"])
 
 
 @pytest.fixture

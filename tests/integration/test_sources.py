@@ -41,9 +41,12 @@ async def test_prometheus_with_the_istio_preset_and_with_the_administrators_quer
     preset = (
         await eventually(partial(entries, bus, site), lambda found: found["preset"].sample and found["preset"].usage)
     )["preset"]
-    assert (preset.sample.window, preset.sample.error_rate, preset.usage.throttled) == (60, 0, 0)
+    assert (preset.sample.window, preset.sample.error_rate) == (60, 0)
     assert preset.sample.response_time == pytest.approx(0.1)
     assert preset.usage.memory == 32 * 2**20
+    await eventually(
+        partial(entries, bus, site), lambda found: found["preset"].usage and found["preset"].usage.throttled
+    )
 
     # Its mean of 333 ms meets the target, and its 95th percentile is three times that.
     tail = (await eventually(partial(entries, bus, site), lambda found: found["tail"].applied.cpu.request > 300))[

@@ -1,5 +1,6 @@
 """One pod under load, as a fluid queue. The sandbox and the benchmarks share it."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,10 @@ class Load(NamedTuple):
     rate: float  # requests per second
     cpu_per_request: float  # CPU seconds
     wait_per_request: float = 0.0  # a dependency's delay, which no CPU shortens
+
+    def time_alone(self, cores: float) -> float:
+        """The response time of a request that meets no queue. It runs on one thread."""
+        return self.cpu_per_request / min(cores, 1) + self.wait_per_request
 
 
 class Outcome(NamedTuple):
@@ -25,19 +30,20 @@ class Outcome(NamedTuple):
 
 @dataclass
 class PodModel:
-    backlog: float = 0.0  # requests that wait for CPU
+    backlog: float = 0.0  # requests that wait for CPU or for a worker
     serving: float = 0.0  # requests that run, or wait for the dependency
 
-    def step(self, load: Load, cores: float, seconds: float) -> Outcome:
-        rate, cost, wait = load
-        capacity = cores / cost
+    def step(self, load: Load, cores: float, seconds: float, workers: float = math.inf) -> Outcome:
+        """Each of the `workers` is taken by one request at a time, also while that waits for the dependency."""
+        rate, cost = load.rate, load.cpu_per_request
+        own_time = load.time_alone(cores)
+        capacity = min(cores / cost, workers / own_time)
         offered = self.backlog + rate * seconds
         served = min(offered, capacity * seconds)
         self.backlog = min(offered - served, BACKLOG_SECONDS * capacity)
 
         utilisation = min(rate / capacity, 0.99)
-        own_time = cost / min(cores, 1) + wait
-        queueing = cost / cores * utilisation / (1 - utilisation)
+        queueing = max(cost / cores, own_time / workers) * utilisation / (1 - utilisation)
 
         # Little's law, kept honest: every request that goes in comes out once.
         finished = max(self.serving + served - served / seconds * own_time, 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 import cyclopts
 from aiohttp import web
 
-from trimtab.api.kinds import NODE, POD, SERVICE, SLA
+from trimtab.api.kinds import NODE, SERVICE, SLA
 from trimtab.kube.client import Kube
 from trimtab.kube.settings import KubeSettings
 from trimtab.runtime.budget import WriteBudget
@@ -21,7 +21,10 @@ from trimtab_sandbox.nodes.applications import Applications
 from trimtab_sandbox.nodes.exec_api import exec_route
 from trimtab_sandbox.nodes.informer import Informer
 from trimtab_sandbox.nodes.kubelet import Kubelet
+from trimtab_sandbox.nodes.machines import Machines
 from trimtab_sandbox.nodes.metrics_api import MetricsApi, json_response
+from trimtab_sandbox.nodes.pod_events import PodEvents
+from trimtab_sandbox.nodes.probed_pod import PROBED_POD
 from trimtab_sandbox.nodes.service_metrics import ServiceMetrics
 from trimtab_sandbox.nodes.traffic import Traffic
 
@@ -33,15 +36,17 @@ async def main(
     async with Kube(KubeSettings(kubeconfig=kubeconfig), "virtual-kubelet") as kube:
         nodes, pods, services, slas = (
             Informer(kube, NODE),
-            Informer(kube, POD),
+            Informer(kube, PROBED_POD),
             Informer(kube, SERVICE),
             Informer(kube, SLA),
         )
-        apps = Applications(pods, IPv4Network(pod_cidr))
-        # At the default period of 5 s, these two are a real kubelet's 0.6 s and metrics-server's 15 s.
-        resize_delay, usage_interval = period * 0.12, period * 3
-        Kubelet(kube, nodes, pods, apps, resize_delay, tls_port)
-        traffic = Traffic(services, slas, apps, Recorder(kube, "sandbox", WriteBudget(50, lambda: 1), Problems()))
+        # At the default period of 5 s, these are a real kubelet's 0.6 s and 10 s, and metrics-server's 15 s.
+        resize_delay, first_back_off, usage_interval = period * 0.12, period * 2, period * 3
+        apps, pod_events = Applications(pods, IPv4Network(pod_cidr), first_back_off), PodEvents(kube, pods)
+        kubelet = Kubelet(kube, nodes, pods, apps, resize_delay, tls_port)
+        machines = Machines(nodes, apps, pod_events, kubelet.sync_soon)
+        events = Recorder(kube, "sandbox", WriteBudget(50, lambda: 1), Problems())
+        traffic = Traffic(services, slas, apps, machines, events)
         metrics = MetricsApi(nodes, apps)
 
         async def figures(_: web.Request) -> web.Response:
@@ -54,9 +59,8 @@ async def main(
         tls.load_cert_chain(certificate, key)
         async with serving(aggregated, "127.0.0.1", tls_port, tls), serving(plain, "127.0.0.1", port):
             with stop_requests() as stop:
-                await until_first(
-                    stop.wait(), traffic.run(usage_interval), nodes.run(), pods.run(), services.run(), slas.run()
-                )
+                watches = nodes.run(), pods.run(), services.run(), slas.run()
+                await until_first(stop.wait(), traffic.run(usage_interval), pod_events.run(), *watches)
 
 
 cyclopts.run(main)

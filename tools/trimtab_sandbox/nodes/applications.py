@@ -3,7 +3,8 @@
 import asyncio
 import errno
 import itertools
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from ipaddress import IPv4Address, IPv4Network
 
 from aiohttp import web
@@ -13,13 +14,14 @@ from trimtab.errors import UnavailableError
 from trimtab.metrics.sidecar_format import PORT, part_at
 from trimtab_sandbox.nodes.application import Application
 from trimtab_sandbox.nodes.informer import Informer
+from trimtab_workload.container import ContainerModel
 
 _ATTEMPTS = 50
 
 
 class Applications:
-    def __init__(self, pods: Informer[Pod], network: IPv4Network) -> None:
-        self._pods, self._network = pods, network
+    def __init__(self, pods: Informer[Pod], network: IPv4Network, first_back_off: float) -> None:
+        self._pods, self._network, self._first_back_off = pods, network, first_back_off
         self._addresses = itertools.cycle(map(str, network.hosts()))
         self._running: dict[str, Application] = {}
         self._listeners: dict[str, asyncio.Server] = {}
@@ -32,7 +34,10 @@ class Applications:
         return self._running.get(pod.metadata.uid)
 
     def memory_used(self, pod: Pod) -> dict[str, int]:
-        return {app.container: app.spec.memory_usage} if (app := self.of(pod)) else {}
+        return {app.container: app.memory} if (app := self.of(pod)) else {}
+
+    def models(self, pod: Pod) -> Mapping[str, ContainerModel]:
+        return app.models if (app := self.of(pod)) else {}
 
     async def start(self, pod: Pod) -> str:
         """Returns the pod's address. A pod keeps the one it has, unless the range has changed."""
@@ -44,7 +49,7 @@ class Applications:
             address for address in itertools.islice(self._addresses, len(taken) + _ATTEMPTS) if address not in taken
         )
         for address in [old] if old and IPv4Address(old) in self._network else fresh:
-            app = Application(pod, address, pod.spec.containers[0].name)
+            app = Application(pod, address, time.time(), self._first_back_off)
             if await self._listen(app):
                 self._running[pod.metadata.uid] = app
                 self._on_pod(pod)
@@ -70,7 +75,7 @@ class Applications:
         uid, current = pod.metadata.uid, self._pods.get(pod.key)
         if current and current.metadata.uid == uid and not current.finished:
             if app := self._running.get(uid):
-                app.pod = current
+                app.follow(current)
         else:
             self._running.pop(uid, None)
             if listener := self._listeners.pop(uid, None):

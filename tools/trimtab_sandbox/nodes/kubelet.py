@@ -17,6 +17,7 @@ from trimtab_sandbox import manifests
 from trimtab_sandbox.nodes import pod_status
 from trimtab_sandbox.nodes.applications import Applications
 from trimtab_sandbox.nodes.informer import Informer
+from trimtab_sandbox.nodes.probed_pod import PROBED_POD
 
 
 class Kubelet:
@@ -31,10 +32,10 @@ class Kubelet:
         self._admitted_at: dict[str, float] = {}
         self._announced: set[str] = set()
         self._queue = WorkQueue(self._sync)
-        pods.on_change(self._on_pod)
+        pods.on_change(self.sync_soon)
         nodes.on_change(lambda node: self._queue.add(node.key.name))
 
-    def _on_pod(self, pod: Pod) -> None:
+    def sync_soon(self, pod: Pod) -> None:
         if pod.spec.node_name:
             self._due[pod.spec.node_name].add(pod.key)
             self._queue.add(pod.spec.node_name)
@@ -81,7 +82,7 @@ class Kubelet:
             await self._kube.delete(POD, pod, grace_seconds=0)
         elif not pod.finished and (status := await self._next_status(pod, node)):
             body = {"metadata": {"resourceVersion": pod.metadata.resource_version}, "status": status}
-            written = await self._kube.patch(POD, pod.key, body, "status")
+            written = await self._kube.patch(PROBED_POD, pod.key, body, "status")
             if self._pods.get(pod.key):
                 self._pods.advance(written)
 
@@ -90,19 +91,21 @@ class Kubelet:
         if pod.status.phase != "Running":
             if refused := pod_status.refusal(pod, node, neighbours):
                 return pod_status.rejected(refused)
-            return pod_status.started(pod, await self._apps.start(pod), now)
+            address = await self._apps.start(pod)
+            return pod_status.started(pod, address, self._apps.models(pod), now)
         if (address := await self._apps.start(pod)) != pod.status.pod_ip:
             return pod_status.addressed(address)
-        if change := pod_status.readiness(pod, now):
+        models = self._apps.models(pod)
+        if change := pod_status.lifecycle(pod, models, now):
             return change
         if not pod_status.wants_resize(pod):
             self._admitted_at.pop(uid, None)
-            return pod_status.upkeep(pod, now)
+            return pod_status.upkeep(pod, models, now)
         if not pod_status.is_applying(pod):
             self._admitted_at[uid] = time.monotonic()
-            return pod_status.admission(pod, pod_status.refusal(pod, node, neighbours), now)
+            return pod_status.admission(pod, pod_status.refusal(pod, node, neighbours), models, now)
         if time.monotonic() - self._admitted_at.get(uid, 0) >= self._delay:
-            return pod_status.completion(pod, self._apps.memory_used(pod), now)
+            return pod_status.completion(pod, self._apps.memory_used(pod), models, now)
         return None
 
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from trimtab.api import duration, quantity
 from trimtab.errors import InputError
+from trimtab_workload.container import Software
 from trimtab_workload.model import Load
 from trimtab_workload.trace import Trace, read_trace
 
@@ -30,7 +31,12 @@ class LoadSpec:
     trace: Trace | None = None
     trace_speed: float = 1
     trace_scale: float = 1
-    memory_usage: int = 32 * 2**20
+    workers: float = math.inf
+    startup_cpu: float = 0
+    cpu_per_probe: float = 0.005
+    memory_usage: int = 0
+    startup_memory: int = 0
+    memory_leak: int = 0
     metrics_window: float = 5
     sidecar: str = "trimtab"
 
@@ -42,6 +48,16 @@ class LoadSpec:
         if self.noise:
             rate *= max(random.Random(f"{seed}/{elapsed // _NOISE_SECONDS}").gauss(1, self.noise), 0)
         return Load(rate, self.cpu_per_request, self.wait_per_request)
+
+    def software(self) -> Software:
+        return Software(
+            startup_cpu=self.startup_cpu,
+            cpu_per_probe=self.cpu_per_probe,
+            workers=self.workers,
+            memory=self.memory_usage,
+            startup_memory=self.startup_memory,
+            leak=self.memory_leak,
+        )
 
 
 def load_of(annotations: Mapping[str, str]) -> LoadSpec:
@@ -72,6 +88,16 @@ def _number(text: str) -> float:
     return float(quantity.parse(text))
 
 
+def _whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def _bytes(text: str) -> int:
+    return math.ceil(_between(_number, 0, 2**50)(text))
+
+
 def _sidecar(text: str) -> str:
     if text not in ("trimtab", "kosmos"):
         raise ValueError(f"{text!r} is neither trimtab nor kosmos")
@@ -91,7 +117,12 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "trace": lambda text: _trace(Path(text), Path(text).stat().st_mtime),
     "trace-speed": _between(_number, 1e-3, 1e7),
     "trace-scale": _between(_number, 0, 1e9),
-    "memory-usage": lambda text: math.ceil(_between(_number, 0, 2**50)(text)),
+    "workers": _between(_whole_number, 1, 1e6),
+    "startup-cpu": _between(duration.seconds, 0, 3600),
+    "cpu-per-probe": _between(duration.seconds, 0, 3600),
+    "memory-usage": _bytes,
+    "startup-memory": _bytes,
+    "memory-leak": _bytes,
     "metrics-window": _between(duration.seconds, 0.25, 600),
     "sidecar": _sidecar,
 }

@@ -1,5 +1,6 @@
 """Serves the pods' measurements as metrics.k8s.io, as custom.metrics.k8s.io, and for Prometheus to scrape."""
 
+import math
 from collections.abc import Iterator
 
 import msgspec
@@ -16,11 +17,11 @@ from trimtab_sandbox.manifests import METRICS_APIS
 from trimtab_sandbox.nodes.application import Application
 from trimtab_sandbox.nodes.applications import Applications
 from trimtab_sandbox.nodes.informer import Informer
+from trimtab_workload.cpu import CFS_PERIOD
 
 _RESOURCE, CUSTOM, EXTERNAL = METRICS_APIS
 BY_HAND = "metrics.sandbox.trimtab.io/"  # and the metric's name, as an annotation of a pod or a Service
 _POD_METRICS = ("response_time", "request_count", "throughput", "error_count", "in_flight")
-_CFS_PERIOD = 0.1
 
 
 def json_response(body: object, status: int = 200) -> web.Response:
@@ -162,8 +163,11 @@ def _series(app: Application) -> Iterator[str]:
         le = f"{1000 * edge:g}".replace("inf", "+Inf")
         yield f'istio_request_duration_milliseconds_bucket{{{pod},reporter="destination",le="{le}"}} {count}\n'
     yield f'kube_pod_status_ready{{{pod},condition="true"}} {int(app.pod.ready_since is not None)}\n'
+    if app.model.process is None:
+        return
     labels = f'{{{pod},container="{app.container}"}}'
     yield f"container_cpu_usage_seconds_total{labels} {totals.cpu_seconds}\n"
-    yield f"container_cpu_cfs_periods_total{labels} {totals.seconds / _CFS_PERIOD}\n"
-    yield f"container_cpu_cfs_throttled_periods_total{labels} {totals.throttled_seconds / _CFS_PERIOD}\n"
-    yield f"container_memory_working_set_bytes{labels} {app.spec.memory_usage}\n"
+    yield f"container_memory_working_set_bytes{labels} {app.memory}\n"
+    if math.isfinite(app.cgroups.quota(app.container)):
+        yield f"container_cpu_cfs_periods_total{labels} {totals.seconds / CFS_PERIOD}\n"
+        yield f"container_cpu_cfs_throttled_periods_total{labels} {totals.throttled_seconds / CFS_PERIOD}\n"

@@ -1,21 +1,21 @@
 """The status that a kubelet would write next, as a strategic merge patch. It follows what kubelet 1.34 does.
 
-An admitted resize takes two writes: first `allocatedResources` with PodResizeInProgress, then `resources`.
+An admitted resize takes two writes: first `allocatedResources` with PodResizeInProgress, then `resources`. A
+container that is not running has both in the first.
 """
 
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-import msgspec
-
 from trimtab.api.core import Node
 from trimtab.api.crd import Json
 from trimtab.api.meta import find_condition
-from trimtab.api.names import digest
-from trimtab.api.pod import Container, Pod
-from trimtab.api.size import RESOURCES, Requirements, Resource, amount_of
+from trimtab.api.pod import Container, ContainerStatus, Pod
+from trimtab.api.size import RESOURCES, Resource, Size, amount_of
 from trimtab.capacity.accounting import lifelong, pod_total
+from trimtab_sandbox.nodes import container_status
+from trimtab_sandbox.nodes.container_status import Models
 
 PENDING, IN_PROGRESS = "PodResizePending", "PodResizeInProgress"
 
@@ -50,24 +50,27 @@ def addressed(address: str) -> Json:
     return {"podIP": address, "podIPs": [{"ip": address}, {"$patch": "replace"}]}
 
 
-def started(pod: Pod, address: str, now: datetime) -> Json:
-    def status(container: Container) -> Json:
-        runs = container in lifelong(pod)
-        state = {"running": {"startedAt": now}} if runs else {"terminated": {"exitCode": 0, "reason": "Completed"}}
-        return _container_status(pod, container, state, container.resources, restarts=0)
-
+def started(pod: Pod, address: str, models: Models, now: datetime) -> Json:
+    statuses = [container_status.first(pod, each, models.get(each.name), now) for each in pod.all_containers]
+    begun = [_condition(name, True, now) for name in ("PodReadyToStartContainers", "Initialized")]
     return {
         "phase": "Running",
         **addressed(address),
         "startTime": now,
         "observedGeneration": pod.metadata.generation,
-        "containerStatuses": [status(container) for container in pod.spec.containers],
-        "initContainerStatuses": [status(container) for container in pod.spec.init_containers],
-        "conditions": [
-            *(_condition(name, True, now) for name in ("PodReadyToStartContainers", "Initialized", "ContainersReady")),
-            _condition("Ready", _gates_open(pod), now),
-        ],
+        **_report(pod, statuses, begun, now),
     }
+
+
+def lifecycle(pod: Pod, models: Models, now: datetime) -> Json | None:
+    """Exits, restarts, and the verdicts of probes and of readiness gates; None if the status already has them."""
+    old = _statuses(pod, models, now)
+    new = [container_status.observed(pod, status, models.get(status.name)) for status in old]
+    if new == old and not _readiness(pod, new, now):
+        return None
+    own = [models.get(container.name) for container in pod.spec.containers]
+    failed = all(model and not model.process and not model.restartable for model in own)
+    return _report(pod, new, [], now) | ({"phase": "Failed"} if failed else {})
 
 
 def is_applying(pod: Pod) -> bool:
@@ -80,10 +83,14 @@ def is_resizing(pod: Pod) -> bool:
 
 
 def wants_resize(pod: Pod) -> bool:
-    return any(pod.applied_size(container.name) != container.resources.size for container in lifelong(pod))
+    def reported(container: Container) -> Size | None:
+        status = pod.container_status(container.name)
+        return status.resources.size if status and status.resources is not None else None
+
+    return any(reported(container) != container.resources.size for container in lifelong(pod))
 
 
-def admission(pod: Pod, refused: Refusal | None, now: datetime) -> Json | None:
+def admission(pod: Pod, refused: Refusal | None, models: Models, now: datetime) -> Json | None:
     """The first answer to a changed spec; None if it is the one already given."""
     generation, pending = pod.metadata.generation, find_condition(pod.status.conditions, PENDING)
     if refused is None:
@@ -92,7 +99,7 @@ def admission(pod: Pod, refused: Refusal | None, now: datetime) -> Json | None:
             "reason": None,
             "message": None,
         }
-        return _containers(pod, now) | {"conditions": [progress, _removed(PENDING)]}
+        return _following_spec(pod, models, [progress, _removed(PENDING)], now, apply=False)
     if pending and (pending.reason, pending.observed_generation) == (refused.reason, generation):
         return None
     verdict = {"reason": refused.reason, "message": refused.message, "observedGeneration": generation}
@@ -100,7 +107,7 @@ def admission(pod: Pod, refused: Refusal | None, now: datetime) -> Json | None:
     return {"observedGeneration": generation, "conditions": [_condition(PENDING, True, since or now) | verdict]}
 
 
-def completion(pod: Pod, memory_used: dict[str, int], now: datetime) -> Json | None:
+def completion(pod: Pod, memory_used: dict[str, int], models: Models, now: datetime) -> Json | None:
     """The second answer. A memory limit under the usage blocks the whole resize."""
     for container in lifelong(pod):
         limit, used = container.resources.size.memory.limit, memory_used.get(container.name, 0)
@@ -112,20 +119,15 @@ def completion(pod: Pod, memory_used: dict[str, int], now: datetime) -> Json | N
             )
             error = {"type": IN_PROGRESS, "reason": "Error", "message": f"cannot decrease memory limits: {cause}"}
             return None if progress and progress.reason else {"conditions": [error]}
-    return _containers(pod, now, apply=True) | {"conditions": [_removed(IN_PROGRESS)]}
+    return _following_spec(pod, models, [_removed(IN_PROGRESS)], now, apply=True)
 
 
-def upkeep(pod: Pod, now: datetime) -> Json | None:
+def upkeep(pod: Pod, models: Models, now: datetime) -> Json | None:
     """For a pod whose size is as asked: new images, and verdicts that no longer apply."""
     conditions = [_removed(name) for name in (PENDING, IN_PROGRESS) if find_condition(pod.status.conditions, name)]
     if not conditions and pod.status.observed_generation == pod.metadata.generation:
         return None
-    return _containers(pod, now, apply=True) | {"conditions": conditions}
-
-
-def readiness(pod: Pod, now: datetime) -> Json | None:
-    ready = _gates_open(pod)
-    return None if ready == (pod.ready_since is not None) else {"conditions": [_condition("Ready", ready, now)]}
+    return _following_spec(pod, models, conditions, now, apply=True)
 
 
 def _admitted(pod: Pod, resource: Resource) -> int:
@@ -138,38 +140,41 @@ def _admitted(pod: Pod, resource: Resource) -> int:
     return pod_total(pod, held) + amount_of(pod.spec.overhead, resource) if pod.status.phase == "Running" else 0
 
 
-def _containers(pod: Pod, now: datetime, *, apply: bool = False) -> Json:
-    def status(container: Container) -> Json:
-        old = pod.container_status(container.name)
-        if old is None or old.resources is None or old.state.running is None:
-            state = {"terminated": {"exitCode": 0, "reason": "Completed"}}
-            return _container_status(pod, container, state, container.resources, restarts=0)
-        changed = [name for name in RESOURCES if old.resources.amount(name) != container.resources.amount(name)]
-        restart = old.image != container.image or (apply and any(map(container.restarts_on_resize, changed)))
-        state = {"running": {"startedAt": now if restart else old.state.running.started_at}}
-        in_force = container.resources if apply else old.resources
-        return _container_status(pod, container, state, in_force, old.restart_count + restart)
+def _statuses(pod: Pod, models: Models, now: datetime) -> list[ContainerStatus]:
+    """In the order of `all_containers`. A pod that was created as Running may have none."""
+    return [
+        pod.container_status(each.name) or container_status.first(pod, each, models.get(each.name), now)
+        for each in pod.all_containers
+    ]
 
+
+def _following_spec(pod: Pod, models: Models, conditions: list[Json], now: datetime, *, apply: bool) -> Json:
+    statuses = [
+        container_status.following_spec(pod, container, old, models.get(container.name), now, apply=apply)
+        for container, old in zip(pod.all_containers, _statuses(pod, models, now), strict=True)
+    ]
+    return {"observedGeneration": pod.metadata.generation, **_report(pod, statuses, conditions, now)}
+
+
+def _report(pod: Pod, statuses: list[ContainerStatus], conditions: list[Json], now: datetime) -> Json:
+    """The containers' statuses, and these conditions together with those that follow from the statuses."""
+    written, own = list(map(container_status.as_written, statuses)), len(pod.spec.containers)
     return {
-        "observedGeneration": pod.metadata.generation,
-        "containerStatuses": [status(container) for container in pod.spec.containers],
-        "initContainerStatuses": [status(container) for container in pod.spec.init_containers],
+        "containerStatuses": written[:own],
+        "initContainerStatuses": written[own:],
+        "conditions": conditions + _readiness(pod, statuses, now),
     }
 
 
-def _container_status(pod: Pod, container: Container, state: Json, in_force: Requirements, restarts: int) -> Json:
-    return {
-        "name": container.name,
-        "image": container.image,
-        "imageID": f"virtual://{digest(container.image)}",
-        "containerID": f"virtual://{digest(pod.metadata.uid, container.name, str(restarts))}",
-        "ready": True,
-        "started": "running" in state,
-        "restartCount": restarts,
-        "state": state,
-        "allocatedResources": container.resources.requests,
-        "resources": msgspec.to_builtins(in_force),
-    }
+def _readiness(pod: Pod, statuses: list[ContainerStatus], now: datetime) -> list[Json]:
+    """The conditions that have to change."""
+    unready = " ".join(status.name for status in statuses if not status.ready)
+    why: Json = {"reason": None, "message": None}
+    if unready:
+        why = {"reason": "ContainersNotReady", "message": f"containers with unready status: [{unready}]"}
+    verdicts = {"ContainersReady": not unready, "Ready": not unready and _gates_open(pod)}
+    present = {condition.type: condition.status for condition in pod.status.conditions}
+    return [_condition(name, met, now) | why for name, met in verdicts.items() if present.get(name) != str(met)]
 
 
 def _gates_open(pod: Pod) -> bool:
