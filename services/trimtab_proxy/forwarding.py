@@ -8,7 +8,7 @@ from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
 from trimtab.runtime.jobs import until_first
-from trimtab_proxy.meter import Verdict
+from trimtab_proxy.exchanges import Ending, Exchange
 
 _HOP_BY_HOP = {
     "connection",
@@ -20,6 +20,7 @@ _HOP_BY_HOP = {
     "upgrade",
     "expect",
 }
+_STREAM_TYPES = ("text/event-stream", "multipart/x-mixed-replace")
 LINE_LIMIT = 64 * 1024
 
 
@@ -40,7 +41,7 @@ def is_websocket(request: web.BaseRequest) -> bool:
 
 
 async def forward(
-    request: web.BaseRequest, session: aiohttp.ClientSession, origin: URL, verdict: Verdict
+    request: web.BaseRequest, session: aiohttp.ClientSession, origin: URL, exchange: Exchange
 ) -> web.StreamResponse:
     if request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -57,11 +58,14 @@ async def forward(
         ) as reply:
             response.set_status(reply.status, reply.reason)
             response.headers.extend(_end_to_end(reply.headers))
+            exchange.is_stream = reply.status < 300 and reply.content_type in _STREAM_TYPES
             await response.prepare(request)
             async for chunk in reply.content.iter_any():
                 await response.write(chunk)
-            verdict.failed = reply.status >= 500
+            exchange.ending = Ending.FAILED if reply.status >= 500 else Ending.ANSWERED
     except (aiohttp.ClientError, OSError):
+        if request.transport and not request.transport.is_closing():  # the client is still there
+            exchange.ending = Ending.FAILED
         if not response.prepared:
             return _bad_gateway()
         if request.transport:

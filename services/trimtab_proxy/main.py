@@ -50,8 +50,8 @@ async def main(*, settings: Settings = Settings()) -> None:
             return own
         if is_websocket(request):  # it lasts as long as its user stays, which says nothing about latency
             return await tunnel(request, session, origin)
-        with meter.timing() as verdict:
-            return await forward(request, session, origin, verdict)
+        with meter.timing(request) as exchange:
+            return await forward(request, session, origin, exchange)
 
     async def metrics(request: web.BaseRequest) -> web.StreamResponse:
         own = meter.answer(request.path)

@@ -37,6 +37,14 @@ async def application(request):
             await response.write(b"half")
             request.transport.abort()
             return response
+        case "/events":
+            response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+            await response.prepare(request)
+            await response.write(b"data: hi\n\n")
+            while request.transport:
+                await response.write(b": still here\n\n")
+                await asyncio.sleep(0.05)
+            return response
         case "/socket":
             socket = web.WebSocketResponse(protocols=["chat"])
             await socket.prepare(request)
@@ -138,6 +146,14 @@ async def test_counts_requests_errors_and_those_in_flight(application_port, tmp_
         await eventually(
             partial(read, client, "/metrics/"), lambda now: (now["in_flight"], now["error_count"]) == (0, 2)
         )
+
+
+async def test_an_event_stream_is_neither_in_flight_nor_timed(application_port, tmp_path):
+    async with proxy_to(application_port, tmp_path) as client:
+        async with client.get("/events") as response:
+            assert await response.content.readline() == b"data: hi\n"
+            assert (await read(client, "/metrics/"))["in_flight"] == 0
+        assert (await read(client, "/metrics/"))["request_count"] == 0
 
 
 async def test_a_separate_metrics_port_leaves_the_application_its_own(application_port, tmp_path):
