@@ -9,6 +9,8 @@ from trimtab.api.horizontal.profile import ReplicaProfile
 from trimtab.api.kinds import POD, SLA, Kind
 from trimtab.api.meta import Condition
 from trimtab.api.sla import ServiceLevelAgreement
+from trimtab.capacity.count import Rule
+from trimtab.capacity.count_rollback import Floor
 from trimtab.messages.decisions import Facts, Reference, Verdict, relatives_of
 from trimtab.messages.narration import ATTENTION, COUNT, SCALE, SCALING
 from trimtab_horizontal.autoscaler.plan import Plan
@@ -72,6 +74,13 @@ def on_agreed_count(sla: ServiceLevelAgreement, scaling: Condition | None) -> Ve
         return Verdict(about, SCALING, scaling.reason, f"its count: {scaling.message}", {}, {ATTENTION: True})
     rule, summary = ("Active", "it sets the count") if scaling else ("Off", "it leaves the count alone")
     return Verdict(about, SCALING, rule, summary)
+
+
+def on_rollback(sla: ServiceLevelAgreement, floor: Floor, story: str) -> Verdict:
+    outcome: Facts = {"replicas": floor.replicas, "floorSeconds": round(floor.lasts)}
+    return Verdict(
+        Reference.to(SLA, sla.key), "rollback", Rule.ROLLED_BACK, story, {"replicas": floor.harmful}, outcome
+    )
 
 
 def on_scale(profile: ReplicaProfile, workload: Workload, replicas: int) -> Verdict:

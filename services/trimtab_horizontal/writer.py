@@ -135,9 +135,8 @@ class Writer:
         for each in written.status.conditions:
             if deserves_warning(each.reason) and (each.reason, each.message) not in known:
                 known.add((each.reason, each.message))
-                log.warning(each.reason, kind=kind.name, object=str(seen.key), cause=each.message)
                 occasion = f"{each.observed_generation}/{each.last_transition_time}"
-                await self._events[kind].once(kind, seen, "Warning", each.reason, each.message, occasion=occasion)
+                await self.warn(kind, seen, each.reason, each.message, occasion=occasion)
 
     async def report_on(self, sla: ServiceLevelAgreement, status: SlaStatus, part: str = "") -> None:
         """Each `part` owns its fields. A report holds nothing up, and the next pass writes it again."""
@@ -153,6 +152,10 @@ class Writer:
         log.info(reason, kind=kind.name, object=str(subject.key), change=message)
         occasion = subject.metadata.resource_version
         await self._events[kind].once(kind, subject, "Normal", reason, message, occasion=occasion)
+
+    async def warn(self, kind: Kind[T], subject: T, reason: str, message: str, *, occasion: str) -> None:
+        log.warning(reason, kind=kind.name, object=str(subject.key), cause=message)
+        await self._events[kind].once(kind, subject, "Warning", reason, message, occasion=occasion)
 
     async def report_unreadable(self, kind: Kind[Any], key: Key) -> None:
         """An object that the bus cannot carry is left as it is, and can still be deleted."""

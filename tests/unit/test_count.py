@@ -5,25 +5,28 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.capacity.count import Memory, Rule, Supply, Terms, plan_count
+from trimtab.capacity.count import CountState, Rule, Supply, Terms, plan_count
 from trimtab.capacity.outlook import Lookout, Outlook
+from trimtab.capacity.traffic import Traffic
 from trimtab.forecasting.series import DAY, Series
 
 TERMS = Terms(lead=75, patience=60)
+CPU_BOUND = Traffic(0, 5, 1000, 0, 0.05, 50, urgency=0.25, cpu_bound=True, cpu_idle=False)
 
 
 def supply(replicas=2, demand=19, **fields):
     """Each pod can carry 3.8 cores."""
     return Supply(
         **{"replicas": replicas, "serving": replicas, "demand": demand, "smallest": 4, "room": 4, "reserve": 0.1}
+        | {"traffic": CPU_BOUND}
         | fields
     )
 
 
 def follow(supplies, terms=TERMS, outlook=Outlook()):  # noqa: B008
-    memory, counts = Memory(), []
+    state, counts = CountState(), []
     for step, each in enumerate(supplies):
-        count, memory = plan_count(memory, each, outlook, terms, 5 * step, 5)
+        count, state = plan_count(state, each, outlook, terms, 5 * step, 5)
         counts.append(count)
     return counts
 
@@ -87,10 +90,10 @@ def test_in_doubt_it_holds(doubt):
     st.sampled_from(["None", "Pod", "Zone"]),
 )
 def test_under_constant_demand_the_count_comes_to_rest(replicas, demand, room, reserve, survive):
-    memory, counts, terms = Memory(), [], Terms(75, survive, most=500, patience=5)
+    state, counts, terms = CountState(), [], Terms(75, survive, most=500, patience=5)
     for step in range(150):
         given = supply(replicas, demand, smallest=room, room=room, reserve=reserve, domains=(1, 1, 1))
-        count, memory = plan_count(memory, given, Outlook(), terms, 5 * step, 5)
+        count, state = plan_count(state, given, Outlook(), terms, 5 * step, 5)
         counts.append(replicas := count.replicas)
     assert len(set(counts[-20:])) == 1
     assert counts in (sorted(counts), sorted(counts, reverse=True))

@@ -15,7 +15,18 @@ from trimtab.api.pod import Pod
 from trimtab.api.sla import SCALING, ServiceLevelAgreement, SlaSpec
 from trimtab.capacity.cohort import domain_of
 from trimtab.capacity.control import UTILISATION
-from trimtab.capacity.count import PATIENCE, Count, Memory, Rule, Supply, Terms, lead_for, plan_count
+from trimtab.capacity.count import (
+    PATIENCE,
+    Count,
+    CountState,
+    Rule,
+    Supply,
+    Terms,
+    lead_for,
+    plan_count,
+    plan_unmeasured_count,
+    taken_over,
+)
 from trimtab.capacity.reverts import REVERTED
 from trimtab.messages.decisions import Facts
 from trimtab.messages.nodescales import Entry
@@ -25,7 +36,7 @@ from trimtab.runtime.board import Board
 from trimtab.runtime.service import Service
 from trimtab_horizontal.agreement import fit, status
 from trimtab_horizontal.agreement.foresight import Foresight
-from trimtab_horizontal.agreement.supply import survey
+from trimtab_horizontal.agreement.supply import health_of, survey
 from trimtab_horizontal.measuring import Meter
 from trimtab_horizontal.portrait.generator import Grounds, Outcome
 from trimtab_horizontal.portrait.start_up import start_up_seconds
@@ -48,7 +59,16 @@ _REASONS = {
     Rule.MAX_REPLICAS: "spec.maxReplicas allows no more",
     Rule.STABILISING: "these are enough, and a scale-in waits until fewer have been for a while",
     Rule.HANDOVER: "the pods that stay are growing, before the others go",
+    Rule.CONCURRENCY: "fewer pods are not known to have workers enough for the concurrent requests",
+    Rule.CONCURRENCY_UNKNOWN: "no samples show its concurrency, so only spec.minReplicas lets pods go, one by one",
+    Rule.RECOVERY: "requests or pods are in trouble after a scale-in, so the earlier count is back",
+    Rule.ROLLED_BACK: "a scale-in did harm and was undone",
+    Rule.TRIAL: "requests queue while CPU is idle, so more pods are tried",
+    Rule.TRIAL_FAILED: "more pods were tried, and did not help",
 }
+# These are worth a write even if the count stays.
+_ALWAYS_TOLD = (Rule.MAX_REPLICAS, Rule.ROLLED_BACK, Rule.RECOVERY, Rule.TRIAL)
+_HOLDS = (Rule.CONCURRENCY, Rule.CONCURRENCY_UNKNOWN)
 
 
 class AgreedCount:
@@ -56,7 +76,8 @@ class AgreedCount:
         self, _: HorizontalPortrait, *, service: Service, writer: Writer, meter: Meter, grants: Board, period: float
     ) -> None:
         self._service, self._writer, self._meter, self._grants, self.period = service, writer, meter, grants, period
-        self._foresight, self._memory = Foresight(meter.reader), Memory()
+        self._foresight, self._state = Foresight(meter.reader), CountState()
+        self._sla_name = ""
         self._asked, self._delay = 0, 0.0
         self._rule = Rule.STABILISING  # that set the count
         self._start_up, self._cost, self._shrunk_at = float(_USUAL_START_UP), 0.0, -math.inf
@@ -70,37 +91,66 @@ class AgreedCount:
         brake = self._writer.brake_on(portrait, Target(SLA.name, sla.key.name))
         heeded = not stops(brake) and self._is_heeded(portrait)
         if heeded != self._was_heeded:  # the workload has not followed what we asked for, so start from what it has
-            self._asked, self._memory, self._was_heeded = 0, Memory(), heeded
+            self._asked, self._state, self._was_heeded = 0, taken_over(self._state), heeded
         if brake and stops(brake):
             await status.report(self._writer, sla, condition(SCALING, False, brake.mode.value, brake.message))
             return Outcome(PortraitData("Static", static=Static(workload.online_replicas)), brake.message)
         asked = self._asked or workload.online_replicas
         found = survey(workload.online, entries, asked, lambda pod: self._domain(pod, sla.spec), self._cost, now)
+        terms = self._terms(sla.spec, workload, entries, now)._replace(in_force=heeded and sla.spec.mode == "Auto")
+        terms = terms._replace(patience=math.inf, most=max(terms.most, asked)) if brake else terms
         if found is None:
-            cause = "no ready pod has a sample that tells its demand, so the count stays"
-            await status.report(self._writer, sla, condition(SCALING, None, "NoSamples", cause), self._asked or None)
-            raise SourceError(cause)
+            return await self._run_unmeasured(sla, workload, asked, terms, now)
 
-        self._cost, terms = found.cost, self._terms(sla.spec, workload, entries, now)
+        self._cost = found.cost
         usage = ResourceQuery(sla.key.namespace, self._meter.pods_ever(workload), "cpu", sla.spec.service.container)
         outlook = self._foresight.look(found.supply.demand, terms.lead, usage, now)
-        terms = terms._replace(patience=math.inf, most=max(terms.most, asked)) if brake else terms
-        count, self._memory = plan_count(self._memory, found.supply, outlook, terms, now.timestamp(), self.period)
-        # The rule that bound flickers with the load. Only a new count or a bound is worth a write.
-        if count.replicas != self._asked or Rule.MAX_REPLICAS in (count.rule, self._rule):
-            self._rule = count.rule
+        count, self._state = plan_count(self._state, found.supply, outlook, terms, now.timestamp(), self.period)
+        await self._note(sla, count)
         await self._ask_first(workload, count.replicas)
         self._asked, self._shrunk_at = count.replicas, now.timestamp() if count.replicas < asked else self._shrunk_at
 
         leaving = count.staying < count.replicas or now.timestamp() - self._shrunk_at < _HANDOVER_LINGERS * self.period
-        announces = leaving and heeded and sla.spec.mode == "Auto"
+        announces = leaving and terms.in_force
         staying = count.staying if announces and count.staying < found.supply.serving else None
         scaling = self._condition(portrait, sla.spec, found.supply, count)
         await status.report(self._writer, sla, scaling, count.replicas, staying)
         # A count that is not in force counts on pods that have not grown. It must do no harm the moment that it is.
         replicas = count.replicas if heeded else max(count.replicas, workload.online_replicas)
         data = PortraitData("Static", static=Static(replicas))
-        return Outcome(data, f"{sla.key.name}: {_REASONS[self._rule]}", self._grounds(found.supply, count, terms))
+        return Outcome(data, f"{sla.key.name}: {self._reason}", self._grounds(found.supply, count, terms))
+
+    async def _run_unmeasured(
+        self, sla: ServiceLevelAgreement, workload: Workload, asked: int, terms: Terms, now: datetime
+    ) -> Outcome:
+        """Raises SourceError, unless a safeguard sets the count."""
+        count, self._state = plan_unmeasured_count(
+            self._state, asked, health_of(workload.online), terms, now.timestamp()
+        )
+        if count is None or not terms.in_force:
+            cause = "no ready pod has a sample that tells its demand, so the count stays"
+            await status.report(self._writer, sla, condition(SCALING, None, "NoSamples", cause), self._asked or None)
+            raise SourceError(cause)
+        await self._note(sla, count)
+        self._asked = count.replicas
+        scaling = condition(SCALING, None, self._rule, f"{count.replicas} replicas: {self._reason}; no pod is measured")
+        await status.report(self._writer, sla, scaling, count.replicas)
+        data = PortraitData("Static", static=Static(count.replicas))
+        return Outcome(data, f"{sla.key.name}: {self._reason}", Grounds(self._rule, self._reason))
+
+    async def _note(self, sla: ServiceLevelAgreement, count: Count) -> None:
+        """The rule that binds flickers with the load, so most are told only with a new count."""
+        is_news = count.rule in _ALWAYS_TOLD or self._rule in _ALWAYS_TOLD
+        first_hold = count.rule in _HOLDS and self._rule in (Rule.STABILISING, *_HOLDS)
+        if count.replicas != self._asked or is_news or first_hold:
+            self._rule = count.rule
+        if count.rolled_back:
+            await status.report_rollback(self._writer, sla, count.rolled_back)
+
+    @property
+    def _reason(self) -> str:
+        floor = self._state.safeguards.floor
+        return status.rollback_story(floor) if floor and self._rule is Rule.ROLLED_BACK else _REASONS[self._rule]
 
     def _is_heeded(self, portrait: HorizontalPortrait) -> bool:
         """Its IHPA has no working profile while it is in Preview or paused, or gives way to an HPA."""
@@ -114,13 +164,14 @@ class AgreedCount:
         cores = {"demand": supply.demand, "peak": count.peak, "room": supply.room}
         inputs: Facts = {name: round(1000 * value) for name, value in cores.items() if math.isfinite(value)}
         inputs |= {"serving": supply.serving, "leadSeconds": round(terms.lead), "survive": terms.survive}
-        reason = "; ".join(filter(None, (f"{_REASONS[self._rule]} ({figures})", self._addition)))
+        reason = "; ".join(filter(None, (f"{self._reason} ({figures})", self._addition)))
         return Grounds(self._rule, reason, inputs)
 
     def _agreement(self, workload: Workload, entries: dict[str, Entry]) -> ServiceLevelAgreement:
         if doubt := self._service.cache.doubt((SLA, NODE)):
             raise SourceError(doubt)
-        name = min((entry.sla for entry in entries.values()), default="")
+        # Pods that are all down may have no entries, and that is when a scale-in must be undone.
+        name = self._sla_name = min((entry.sla for entry in entries.values()), default=self._sla_name)
         if (sla := self._service.cache[SLA].get(Key(workload.key.namespace, name))) is None:
             raise SourceError("no ServiceLevelAgreement measures the pods of this workload")
         if sla.spec.replica_bounds is None:
@@ -141,7 +192,7 @@ class AgreedCount:
         return Terms(
             lead_for(self._start_up + spec.warm_up.seconds, self._delay, self.period),
             spec.survive or "Pod",
-            least,
+            None if spec.min_replicas is None else least,
             min(most, MOST_REPLICAS),
             (spec.metric.cpu_utilization or 100 * UTILISATION) / 100,
             PATIENCE if spec.scale_in_seconds is None else spec.scale_in_seconds,
@@ -168,7 +219,7 @@ class AgreedCount:
                 return condition(SCALING, False, reason, found.message)
         if self._shortage:
             return condition(SCALING, False, "NoRoom", self._shortage)
-        message = f"{count.replicas} replicas: {_REASONS[self._rule]}"
+        message = f"{count.replicas} replicas: {self._reason}"
         if spec.survive in ("Node", "Zone") and len(supply.domains) < 2:
             alone = f"its pods are not spread over two {spec.survive.lower()}s, so only the loss of a pod is survived"
             return condition(SCALING, False, "NotSpread", f"{message}; {alone}")

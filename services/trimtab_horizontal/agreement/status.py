@@ -1,11 +1,17 @@
 """The part of an SLA's status that is about its count. The recommender writes the rest, as another field manager."""
 
 from trimtab.api.conditions import stamped
+from trimtab.api.kinds import SLA
 from trimtab.api.meta import Condition, find_condition
 from trimtab.api.sla import SCALING, ServiceLevelAgreement, SlaStatus
+from trimtab.capacity.count import Rule
+from trimtab.capacity.count_rollback import Floor
 from trimtab.runtime import clock
+from trimtab.runtime.rollbacks import ROLLBACKS
 from trimtab_horizontal import verdicts
 from trimtab_horizontal.writer import Writer
+
+_ROLLBACKS = ROLLBACKS.labels("count")  # made at the start, so that the first one shows as an increase
 
 
 async def report(
@@ -25,3 +31,15 @@ async def report(
         await writer.report_on(
             sla, SlaStatus(desired_replicas=desired, staying_replicas=staying, conditions=conditions)
         )
+
+
+async def report_rollback(writer: Writer, sla: ServiceLevelAgreement, floor: Floor) -> None:
+    story = rollback_story(floor)
+    _ROLLBACKS.inc()
+    writer.journal.action(verdicts.on_rollback(sla, floor, story))
+    await writer.warn(SLA, sla, Rule.ROLLED_BACK, story, occasion=str(floor.time))
+
+
+def rollback_story(floor: Floor) -> str:
+    undone = f"the scale-in from {floor.replicas} to {floor.harmful} replicas was undone, since {floor.symptom}"
+    return f"{undone}; {floor.replicas} is a floor for {floor.lasts / 3600:g} hours, and then fades"

@@ -1,5 +1,6 @@
 """Turns the grants of a workload's pods into what the count policy needs."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
@@ -8,8 +9,10 @@ from typing import NamedTuple
 
 from trimtab.api.obstacles import obstacle_to
 from trimtab.api.pod import Pod
+from trimtab.api.pod_health import is_down, lost_readiness_at, restarted_at
 from trimtab.capacity.cohort import is_crowded, is_rolling
 from trimtab.capacity.count import Supply
+from trimtab.capacity.traffic import Health, PodTraffic, traffic_of
 from trimtab.messages.nodescales import Binding, Entry
 
 _ENOUGH_MEASURED = 0.75  # of the serving pods, for a scale-in
@@ -46,6 +49,7 @@ def survey(
     room, size = fmean(entry.room for entry in granted), fmean(entry.applied.cpu.request for entry in granted)
     fixed = any(obstacle_to(pod, measured[0].container) for pod in serving)
     failed_over = any(entry.binding == Binding.SUDDEN_DROP for entry in granted)
+    rolling = is_rolling(pods, now)
     supply = Supply(
         replicas=asked,
         serving=len(serving),
@@ -56,9 +60,39 @@ def survey(
         crowded=fixed or is_crowded(size, room, min((entry.most for entry in granted if entry.most), default=None)),
         exhausted=any(map(_is_exhausted, measured)),
         domains=tuple(Counter(filter(None, map(domain_of, serving))).values()),
-        settled=len(measured) >= _ENOUGH_MEASURED * len(serving) and not (failed_over or is_rolling(pods, now)),
+        settled=len(measured) >= _ENOUGH_MEASURED * len(serving) and not (failed_over or rolling),
+        rolling=rolling,
+        traffic=traffic_of(_traffic(granted), len(serving)),
+        health=health_of(pods),
     )
     return Survey(supply, cost)
+
+
+def health_of(pods: Sequence[Pod]) -> Health:
+    """Pods that are being deleted, or are starting for the first time, are not hurt."""
+    down, hurt_at = 0, -math.inf
+    for pod in pods:
+        times = [time.timestamp() for time in (restarted_at(pod), lost_readiness_at(pod)) if time]
+        if pod.running and times:
+            down += is_down(pod)
+            hurt_at = max(hurt_at, *times)
+    return Health(down, hurt_at)
+
+
+def _traffic(entries: Sequence[Entry]) -> list[PodTraffic]:
+    return [
+        PodTraffic(
+            each.sample, each.usage, _cores(each), each.cost, each.urgency, each.binding == Binding.NOT_CPU_BOUND
+        )
+        for each in entries
+        if each.sample
+    ]
+
+
+def _cores(entry: Entry) -> float:
+    """With no limit, a request runs at full speed."""
+    cpu = entry.applied.cpu
+    return (cpu.limit or max(cpu.request, 1000)) / 1000
 
 
 def _throughput(entry: Entry) -> float:

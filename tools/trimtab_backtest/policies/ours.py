@@ -8,6 +8,7 @@ from trimtab.capacity import count, outlook
 from trimtab.capacity.cohort import Cohort, among, carriers, is_crowded
 from trimtab.capacity.control import BLANK, Decision, decide, goal
 from trimtab.capacity.history import History
+from trimtab.capacity.traffic import PodTraffic, traffic_of
 from trimtab.forecasting.series import Series
 from trimtab.messages.nodescales import Binding
 from trimtab.messages.samples import Sample, Usage
@@ -26,7 +27,7 @@ class Trimtab:
         self._terms = count.Terms(count.lead_for(scenario.pod_delay, scenario.metric_delay, STEP), scenario.survive)
         self._lookout = outlook.Lookout(history, self._terms.lead)
         self._minute: list[float] = []
-        self._history, self._size_memory, self._count_memory = History(), BLANK, count.Memory()
+        self._history, self._size_memory, self._count_state = History(), BLANK, count.CountState()
         self._staying = 0
 
     def start(self, work: float) -> tuple[int, float]:
@@ -34,7 +35,7 @@ class Trimtab:
         room = scenario.pod_cores if scenario.packed else scenario.max_cores
         reserve = scenario.service_time / max(scenario.target - scenario.wait, scenario.service_time)
         supply = count.Supply(0, 0, work, room, room, reserve, scenario.packed, domains=(1, 1, 1))
-        replicas = count.plan_count(count.Memory(), supply, self._lookout.outlook, self._terms, 0, STEP)[0].replicas
+        replicas = count.plan_count(count.CountState(), supply, self._lookout.outlook, self._terms, 0, STEP)[0].replicas
         return replicas, room if scenario.packed else min(
             round(work / replicas / _FIRST_UTILISATION + reserve, 3), room
         )
@@ -46,7 +47,8 @@ class Trimtab:
         # The pod that stands for all is in the emptiest domain, and so holds the most.
         fullest = (("fullest", domains[0]),) if len(domains) > 1 else ()
         cohort = Cohort(fleet.ready, fleet.changed_at, self._staying, _millicores(pod), 0, fleet.rolling, True, fullest)
-        decision = self._decide(fleet.now, pod, cohort, seen)
+        sample, usage = _measured(pod, seen)
+        decision = self._decide(fleet.now, pod, cohort, sample, usage)
         wanted, _ = among(cohort, decision.millicores, _millicores(pod), joining=False, crowded=crowded)
         for group in fleet.serving:
             fleet.resize(group, wanted / 1000)
@@ -65,20 +67,17 @@ class Trimtab:
             exhausted=decision.urgency > 1 and wanted > 1000 * fleet.room(pod),
             domains=domains,
             settled=not fleet.rolling and decision.binding is not Binding.SUDDEN_DROP,
+            rolling=fleet.rolling,
+            traffic=traffic_of([PodTraffic(sample, usage, pod.cores, decision.cost, decision.urgency)], fleet.ready),
         )
         self._observe(supply.demand)
-        planned, self._count_memory = count.plan_count(
-            self._count_memory, supply, self._lookout.outlook, self._terms, fleet.now, STEP
+        planned, self._count_state = count.plan_count(
+            self._count_state, supply, self._lookout.outlook, self._terms, fleet.now, STEP
         )
         self._staying = planned.staying if planned.staying < planned.replicas else 0
         fleet.scale(planned.replicas)
 
-    def _decide(self, now: float, pod: Group, cohort: Cohort, seen: Seen) -> Decision:
-        outcome = next((outcome for group, outcome in seen.outcomes if group is pod), seen.outcomes[0][1])
-        ended = outcome.finished + outcome.dropped
-        response_time = outcome.response_time * outcome.finished / ended if ended else 0
-        sample = Sample(_time(seen.time), STEP, response_time, ended / STEP, outcome.dropped / STEP, outcome.in_flight)
-        usage = Usage(_time(seen.used.time), USAGE_EVERY * STEP, seen.used.cores) if seen.used else None
+    def _decide(self, now: float, pod: Group, cohort: Cohort, sample: Sample, usage: Usage | None) -> Decision:
         self._history.note(now, pod.cores, cohort.peers, resized_at=now, joined_at=cohort.changed_at)
         reading = self._history.read(sample, usage, even_outdated=True)
         assert reading is not None
@@ -95,6 +94,15 @@ class Trimtab:
             self._minute.clear()
             if self._lookout.refit_is_due:
                 self._lookout.refit()
+
+
+def _measured(pod: Group, seen: Seen) -> tuple[Sample, Usage | None]:
+    outcome = next((outcome for group, outcome in seen.outcomes if group is pod), seen.outcomes[0][1])
+    ended = outcome.finished + outcome.dropped
+    response_time = outcome.response_time * outcome.finished / ended if ended else 0
+    sample = Sample(_time(seen.time), STEP, response_time, ended / STEP, outcome.dropped / STEP, outcome.in_flight)
+    usage = Usage(_time(seen.used.time), USAGE_EVERY * STEP, seen.used.cores) if seen.used else None
+    return sample, usage
 
 
 def _millicores(group: Group) -> int:
