@@ -66,7 +66,8 @@ class Exchanges:
         self._quick_starts = deque([-math.inf] * _OVERTAKERS, maxlen=_OVERTAKERS)  # of the last quick answers
 
     def begin(self, route: str, now: float, *, is_probe: bool = False) -> Exchange:
-        known = self._routes[route] = self._routes.pop(route, None) or _Route()
+        known = self._routes.setdefault(route, _Route())
+        self._routes.move_to_end(route)
         if len(self._routes) > _MOST_ROUTES:
             self._routes.popitem(last=False)
         exchange = Exchange(known, now, is_probe)

@@ -5,17 +5,19 @@ import msgspec
 import numpy as np
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from tests.builders import NOW, entry, pod
 from tests.docs import example
 from trimtab.api.horizontal.autoscaler import Provider
+from trimtab.api.pod import ContainerState, Terminated
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.messages.samples import Sample
 from trimtab.metrics.queries import Members, ResourceQuery
 from trimtab.metrics.ranges import Range
 from trimtab.metrics.source import SourceError
 from trimtab_horizontal.agreement.foresight import Foresight
-from trimtab_horizontal.agreement.supply import survey
+from trimtab_horizontal.agreement.supply import health_of, survey
 from trimtab_recommender.policy import policy_of
 
 
@@ -41,6 +43,22 @@ def test_each_pod_speaks_for_the_whole():
 def test_connections_that_stay_with_the_old_pods_are_no_new_demand():
     supply, _ = surveyed(serving(100, 8000), serving(0), serving(0), serving(0), cost=0.02)
     assert (supply.demand, supply.settled) == (pytest.approx(2.2), False)
+
+
+def test_a_pod_without_a_sample_is_taken_to_have_the_traffic_of_the_others():
+    traffic = surveyed(serving(50, 1000, urgency=0.4), serving(30, 1000), {}).supply.traffic
+    assert (traffic.throughput, traffic.response_time, traffic.urgency) == (120, 0.05, 0.4)
+
+
+def test_only_a_pod_that_stays_can_be_hurt():
+    def killed(each):
+        ended = ContainerState(terminated=Terminated(137, finished_at=NOW))
+        statuses = (replace(each.status.container_statuses[0], last_state=ended),)
+        return replace(each, status=replace(each.status, container_statuses=statuses))
+
+    leaving = killed(pod(ready_since=None, metadata={"deletionTimestamp": NOW}))
+    assert health_of([pod(), pod(ready_since=None), leaving]) == (0, -np.inf)
+    assert health_of([killed(pod()), killed(pod(ready_since=None))]) == (1, NOW.timestamp())
 
 
 def test_no_demand_is_no_survey():

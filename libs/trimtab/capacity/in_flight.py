@@ -19,7 +19,7 @@ _OVERTAKING = 4  # times as fast as the surplus would let requests finish, if th
 class HeldConnections(NamedTuple):
     """What is known of one pod. Start with the default."""
 
-    count: float | None = None  # None before the first sample
+    standing: float | None = None  # None before the first sample
     rising_since: float | None = None  # since when there have been clearly more, in seconds of the epoch
     rising_to: float = 0  # the fewest since then
 
@@ -37,19 +37,19 @@ def without_held(held: HeldConnections, sample: Sample, target: float) -> tuple[
     if fast and surplus > _OVERTAKING * finishing + _spread(finishing):
         held = _follow(held, surplus, sample)
     else:
-        held = HeldConnections(min(held.count or 0, surplus if fast else sample.in_flight))
-    count = held.count or 0
-    left_out = min(surplus, count + _spread(count))
+        held = HeldConnections(min(held.standing or 0, surplus if fast else sample.in_flight))
+    standing = held.standing or 0
+    left_out = min(surplus, standing + _spread(standing))
     return replace(sample, in_flight=sample.in_flight - left_out), held
 
 
 def _follow(held: HeldConnections, surplus: float, sample: Sample) -> HeldConnections:
     """A fall or a drift is followed at once, and a leap once it has stood for a window."""
-    if held.count is None or surplus <= held.count + _spread(held.count):
+    if held.standing is None or surplus <= held.standing + _spread(held.standing):
         return HeldConnections(surplus)
     now = sample.time.timestamp()
     if held.rising_since is None:
-        return HeldConnections(held.count, now, surplus)
+        return HeldConnections(held.standing, now, surplus)
     stood = min(held.rising_to, surplus)
     return HeldConnections(stood) if now - held.rising_since >= sample.window else held._replace(rising_to=stood)
 

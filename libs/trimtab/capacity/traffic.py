@@ -123,7 +123,7 @@ def _is_cpu_bound(pod: PodTraffic) -> bool:
         return True
     # Under a quota that is not reached, a request runs at full speed.
     cores = max(pod.cores, 1) if usage.throttled is not None and usage.throttled < _THROTTLED else pod.cores
-    predicted = float(cpu_time(np.float64(cores), np.float64(usage.cores), np.float64(pod.cost)))
+    predicted = float(cpu_time(*np.array([cores, usage.cores, pod.cost])))
     return pod.sample.response_time <= min(_MODEL_ERROR * predicted, _GREATEST_SLOWDOWN * pod.cost)
 
 
