@@ -5,6 +5,7 @@
 #   sandbox   trimtab-sandbox:dev, which adds a Kubernetes control plane
 #   nats      builds nothing of ours, but makes sure that there is a NATS image
 #   node      trimtab-node:dev and trimtab-pause:dev, for the tests on a real kubelet
+#   lab       trimtab-lab:dev, with the software that the lab runs
 #
 # The default is the first three. The bases that were used go into .env, where Compose finds them.
 set -euo pipefail
@@ -31,8 +32,8 @@ build() {
 (($#)) || set -- trimtab sandbox nats
 for target; do
     case $target in
-        trimtab | sandbox | nats | node) ;;
-        *) echo "$target is not a target; choose from trimtab, sandbox, nats and node" >&2; exit 2 ;;
+        trimtab | sandbox | nats | node | lab) ;;
+        *) echo "$target is not a target; choose from trimtab, sandbox, nats, node and lab" >&2; exit 2 ;;
     esac
 done
 
@@ -47,6 +48,11 @@ for target; do
     if [[ $target == nats ]]; then
         nats=$(deploy/image/bases.sh nats)
         record NATS_IMAGE "$nats"
+        continue
+    fi
+    if [[ $target == lab ]]; then
+        debian=$(deploy/image/bases.sh debian)
+        build tests/lab/Dockerfile lab trimtab-lab:dev --build-arg "DEBIAN_IMAGE=$debian"
         continue
     fi
     python=$(deploy/image/bases.sh python)

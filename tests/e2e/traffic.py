@@ -10,7 +10,7 @@ from typing import NamedTuple
 import aiohttp
 import numpy as np
 
-_PATIENCE = 10  # seconds
+PATIENCE = 10  # seconds
 
 
 class Reply(NamedTuple):
@@ -19,9 +19,9 @@ class Reply(NamedTuple):
     ok: bool
 
 
-def arrivals(*points):
+def arrivals(*points, seed=0):
     """Poisson times, for a rate that runs straight from each (second, requests per second) to the next."""
-    (seconds, rates), chance, times, now = zip(*points, strict=True), random.Random(0), [], 0.0
+    (seconds, rates), chance, times, now = zip(*points, strict=True), random.Random(seed), [], 0.0
     while (now := now + chance.expovariate(max(rates))) < seconds[-1]:
         if chance.random() * max(rates) < np.interp(now, seconds, rates):
             times.append(now)
@@ -37,10 +37,10 @@ async def send(url, times):
             async with session.get(url) as response:
                 if response.status == 204:
                     return Reply(at, time.monotonic() - started - at, True)
-        return Reply(at, _PATIENCE, False)
+        return Reply(at, PATIENCE, False)
 
     connector = aiohttp.TCPConnector(limit=0, force_close=True)
-    async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(_PATIENCE)) as session:
+    async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(PATIENCE)) as session:
         for at in times:
             await asyncio.sleep(started + at - time.monotonic())
             requests.append(asyncio.create_task(request(session, at)))

@@ -34,6 +34,27 @@ mask_host_settings() {
     done
 }
 
+# With NODE_CPUS, the node claims at least that many CPUs, so that pods may request more than the machine has.
+# The kubelet adds up the CPUs of every NUMA node, so it is shown several that all hold the real ones.
+overstate_cpus() {
+    [[ -n ${NODE_CPUS:-} ]] || return 0
+    local copy nodes=/sys/devices/system/node real
+    real=$(getconf _NPROCESSORS_ONLN)
+    mount --types tmpfs tmpfs $nodes
+    for ((copy = 0; copy * real < NODE_CPUS; copy++)); do
+        mkdir $nodes/node$copy
+        ln --symbolic /sys/devices/system/cpu/cpu[0-9]* $nodes/node$copy
+    done
+    # The pods' weight follows that count. The node's own programs get as much, or busy pods would starve them.
+    if [[ -f /sys/fs/cgroup/node/cpu.weight ]]; then
+        echo $((NODE_CPUS * 1024 * 10000 / 262144)) >/sys/fs/cgroup/node/cpu.weight
+    else
+        mkdir /sys/fs/cgroup/cpu/node
+        echo $((NODE_CPUS * 1024)) >/sys/fs/cgroup/cpu/node/cpu.shares
+        echo $$ >/sys/fs/cgroup/cpu/node/cgroup.procs
+    fi
+}
+
 # Under cgroup v2, a group can hand controllers to its children only while it holds no process itself.
 delegate_cgroups() {
     [[ -f /sys/fs/cgroup/cgroup.controllers ]] || return 0
@@ -97,6 +118,7 @@ mount --make-rshared /
 open_network_settings_and_cgroups
 mask_host_settings
 delegate_cgroups
+overstate_cpus
 create_network
 create_credentials
 start containerd --config /etc/node/containerd.toml
