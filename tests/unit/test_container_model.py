@@ -105,6 +105,12 @@ def test_taken_workers_fail_probes_while_the_cpu_is_idle():
     assert Run(Software()).live(300, load=too_many).restarts == 0
 
 
+def test_idle_work_is_used_beside_that_of_requests():
+    run = Run(Software(idle_cpu=0.01))
+    run.live(1, load=Load(10, 0.02))
+    assert run.outcomes[-1].cpu_seconds / TICK == pytest.approx(0.21)
+
+
 def test_a_slow_dependency_alone_fails_no_probe():
     assert Run(Software()).live(120, load=Load(10, 0.01, 5)).restarts == 0
 

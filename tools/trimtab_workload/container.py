@@ -22,6 +22,7 @@ class Software(NamedTuple):
 
     startup_cpu: float = 0  # CPU seconds on one thread, before it listens
     cpu_per_probe: float = 0  # CPU seconds
+    idle_cpu: float = 0  # cores for timers and collectors, with or without requests
     workers: float = math.inf  # requests that it serves at once
     memory: float = 0  # its working set
     startup_memory: float = 0  # a higher peak, which it reaches at the end of its start-up
@@ -101,7 +102,7 @@ class ContainerModel:
         if not self.process.listening and software.startup_cpu:
             return 1
         rate = min(load.rate + self.process.queue.backlog / seconds, software.workers / load.time_alone(cores=1))
-        return rate * load.cpu_per_request
+        return rate * load.cpu_per_request + software.idle_cpu
 
     def step(
         self, now: float, seconds: float, software: Software, load: Load, cores: float, memory_limit: float = math.inf
@@ -168,7 +169,9 @@ def _serve(process: Process, software: Software, load: Load, cores: float, secon
     process.memory = software.memory + process.leaked
     if not process.listening:  # a start-up that takes no time still has its peak
         process.listening, process.memory = True, max(process.memory, software.startup_memory)
-    return process.queue.step(load, cores, seconds, software.workers)
+    background = min(software.idle_cpu, cores / 2)  # a thread of its own, which cannot crowd out the requests
+    outcome = process.queue.step(load, cores - background, seconds, software.workers)
+    return outcome._replace(cpu_seconds=outcome.cpu_seconds + background * seconds)
 
 
 def _probe(process: Process, now: float, answer_time: float) -> tuple[ProbeFailure, ...]:

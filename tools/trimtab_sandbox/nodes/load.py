@@ -34,6 +34,7 @@ class LoadSpec:
     workers: float = math.inf
     startup_cpu: float = 0
     cpu_per_probe: float = 0.005
+    idle_cpu: float = 0
     memory_usage: int = 0
     startup_memory: int = 0
     memory_leak: int = 0
@@ -53,6 +54,7 @@ class LoadSpec:
         return Software(
             startup_cpu=self.startup_cpu,
             cpu_per_probe=self.cpu_per_probe,
+            idle_cpu=self.idle_cpu,
             workers=self.workers,
             memory=self.memory_usage,
             startup_memory=self.startup_memory,
@@ -120,6 +122,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "workers": _between(_whole_number, 1, 1e6),
     "startup-cpu": _between(duration.seconds, 0, 3600),
     "cpu-per-probe": _between(duration.seconds, 0, 3600),
+    "idle-cpu": _between(_number, 0, 1e3),
     "memory-usage": _bytes,
     "startup-memory": _bytes,
     "memory-leak": _bytes,
