@@ -14,7 +14,7 @@ from trimtab.api.horizontal.kinds import IHPA
 from trimtab.api.horizontal.profile import GATE, STATE_LABEL
 from trimtab.api.kinds import DEPLOYMENT, NODE, SLA
 from trimtab.api.meta import Key
-from trimtab_cli.brake.headcount import headcount
+from trimtab_cli.release.headcount import headcount
 from trimtab_sandbox import manifests
 from trimtab_sandbox.workload import CONTAINER
 

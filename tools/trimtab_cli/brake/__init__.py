@@ -1,3 +1,3 @@
-"""`trimtab pause`, `resume` and `release`. They need only a kubeconfig, and work while every service is down."""
+"""`trimtab pause` and `resume`, and what `release` shares with them. They work while every service is down."""
 
 __all__: list[str] = []

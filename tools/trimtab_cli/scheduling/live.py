@@ -14,21 +14,26 @@ _SOURCE = "the cluster"
 
 def read_live(objects: Objects, settings: KubeSettings) -> list[str]:
     """Add to `objects`, and return warnings."""
-    refused = asyncio.run(_list_all(objects, settings))
+
+    async def connect_and_list() -> list[str]:
+        async with Kube(settings, "trimtab-cli") as kube:
+            return await list_all(kube, objects)
+
+    refused = asyncio.run(connect_and_list())
     return [f"cannot list {', '.join(refused)}; the answer takes no account of them"] if refused else []
 
 
-async def _list_all(objects: Objects, settings: KubeSettings) -> list[str]:
+async def list_all(kube: Kube, objects: Objects) -> list[str]:
+    """Add to `objects`, and return the kinds that cannot be listed. Raises ApiError if nodes or pods cannot."""
     refused = []
-    async with Kube(settings, "trimtab-cli") as kube:
-        for kind in kinds.SCHEDULING:
-            try:
-                async for items, _ in kube.pages(kind):
-                    with within(_SOURCE):
-                        for raw in items:
-                            objects.add(kind, raw, _SOURCE)
-            except ApiError as error:
-                if error.code not in (403, 404) or kind in (NODE, POD):
-                    raise
-                refused.append(kind.plural)
+    for kind in kinds.SCHEDULING:
+        try:
+            async for items, _ in kube.pages(kind):
+                with within(_SOURCE):
+                    for raw in items:
+                        objects.add(kind, raw, _SOURCE)
+        except ApiError as error:
+            if error.code not in (403, 404) or kind in (NODE, POD):
+                raise
+            refused.append(kind.plural)
     return refused

@@ -1,7 +1,7 @@
 """The writes that a release is made of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -12,15 +12,15 @@ from trimtab.api.meta import Object
 from trimtab.api.pod import Pod
 from trimtab.api.quantity import spell
 from trimtab.api.schema import Json
-from trimtab.api.size import RESOURCES, Size
+from trimtab.api.size import RESOURCES, Amount, Resource, Size
 from trimtab.api.sla import SUBJECT_TO_LABEL
-from trimtab.api.workloads import Deployment, ReplicaSet, StatefulSet
+from trimtab.api.workloads import Deployment, ReplicaSet, ReplicationController, StatefulSet
 from trimtab_cli.brake.report import Change
 from trimtab_horizontal.pod_state import gate_patch
 from trimtab_horizontal.profile.transitions import Transition
 from trimtab_resizer.plan import Resize
 
-Templated = Deployment | StatefulSet | ReplicaSet
+Scalable = Deployment | StatefulSet | ReplicaSet | ReplicationController
 
 
 @dataclass(frozen=True)
@@ -32,21 +32,30 @@ class Step:
     patches: Mapping[str, Json]  # by subresource, in order
     waits_for: str = ""
     optional: bool = False  # a refusal does not end the release
+    sizes: Mapping[str, Size] = field(default_factory=dict)  # of a resize, by container
+    replicas: int = 0  # of a scale
+    evicts: bool = False
 
     @property
     def change(self) -> Change:
         return Change(self.kind.name, *self.seen.key, self.action, self.summary)
 
 
-def resize(pod: Pod, sizes: Mapping[str, Size], waits_for: str = "") -> Step:
+def resize(pod: Pod, sizes: Mapping[str, Size], waits_for: str = "", remark: str = "") -> Step:
     planned = Resize(pod, sizes, 0, "")
     moves = [
-        f"{name}'s {each} from {spell(each, old[each].request)} to {spell(each, sizes[name][each].request)}"
+        f"{name}'s {each} from {_span(each, old[each], sizes[name][each])}"
         for name, old in planned.before.items()
         for each in RESOURCES
         if old[each] != sizes[name][each]
     ]
-    return Step(POD, pod, "Resized", f"resize {', '.join(moves)}", {"resize": planned.patch()}, waits_for)
+    summary = f"resize {', '.join(moves)}" + (f", {remark}" if remark else "")
+    return Step(POD, pod, "Resized", summary, {"resize": planned.patch()}, waits_for, sizes=sizes)
+
+
+def replace_pod(pod: Pod) -> Step:
+    summary = "evict it, since it crash-loops under its template's size and cannot be resized while it waits"
+    return Step(POD, pod, "Evicted", summary, {}, evicts=True)
 
 
 def unpark(transition: Transition, now: datetime, waits_for: str = "") -> Step:
@@ -58,9 +67,10 @@ def unpark(transition: Transition, now: datetime, waits_for: str = "") -> Step:
     return Step(POD, pod, "Unparked", "put it in service", patches, waits_for)
 
 
-def scale(kind: Kind[Any], workload: Templated, replicas: int) -> Step:
+def scale(kind: Kind[Any], workload: Scalable, replicas: int) -> Step:
     summary = f"scale from {workload.spec.replicas} to {replicas}, to carry the load at the template's size"
-    return Step(kind, workload, "Scaled", summary, {"scale": {"spec": {"replicas": replicas}} | _same(workload)})
+    body = {"spec": {"replicas": replicas}} | _same(workload)
+    return Step(kind, workload, "Scaled", summary, {"scale": body}, replicas=replicas)
 
 
 def remove_finalizer(kind: Kind[Any], seen: Object) -> Step:
@@ -74,7 +84,7 @@ def remove_label(service: Object) -> Step:
     return Step(SERVICE, service, "LabelRemoved", f"remove the label {SUBJECT_TO_LABEL}", {"": body})
 
 
-def remove_gate(kind: Kind[Any], workload: Templated, waits_for: str) -> Step:
+def remove_gate(kind: Kind[Any], workload: Scalable, waits_for: str) -> Step:
     gates = [gate for gate in workload.spec.template.spec.readiness_gates if gate.condition_type != GATE]
     body = {
         "metadata": {"resourceVersion": workload.metadata.resource_version},
@@ -82,6 +92,12 @@ def remove_gate(kind: Kind[Any], workload: Templated, waits_for: str) -> Step:
     }
     summary = "remove the readiness gate from its template, which rolls its pods"
     return Step(kind, workload, "GateRemoved", summary, {"": body}, waits_for)
+
+
+def _span(resource: Resource, old: Amount, new: Amount) -> str:
+    if old.request == new.request:
+        return f"a limit of {spell(resource, old.limit)} to {spell(resource, new.limit)}"
+    return f"{spell(resource, old.request)} to {spell(resource, new.request)}"
 
 
 def _same(seen: Object) -> Json:

@@ -1,0 +1,3 @@
+"""`trimtab release`."""
+
+__all__: list[str] = []
