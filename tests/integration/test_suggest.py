@@ -12,7 +12,7 @@ async def test_a_suggested_sla_is_served_as_it_is_printed(site):
     deployment["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "GOMAXPROCS", "value": "secret"}]
     await site.apply(service, deployment)
     await eventually(site.pods, lambda pods: pods and pods[0].ready_since)
-    flags = ["--namespace", site.name, "--kubeconfig", str(site.sandbox.plane.kubeconfig)]
+    flags = ["--watch=1s", "--namespace", site.name, "--kubeconfig", str(site.sandbox.plane.kubeconfig)]
     printed = await eventually(
         lambda: run(*TRIMTAB, "suggest", "deploy/web", *flags),
         lambda text: "is 100ms at 40 requests/s" in text,
@@ -30,7 +30,7 @@ async def test_a_sidecar_that_cannot_be_reached_gives_way_to_prometheus(site, pr
     deployment["spec"]["template"]["spec"]["containers"][0]["args"] = ["run", "proxy"]
     await site.apply(service, deployment)
     await eventually(site.pods, lambda pods: pods and pods[0].ready_since)
-    flags = [f"--namespace={site.name}", f"--kubeconfig={site.sandbox.plane.kubeconfig}", "--output=json"]
+    flags = ["--watch=0", f"--namespace={site.name}", f"--kubeconfig={site.sandbox.plane.kubeconfig}", "--output=json"]
     await eventually(
         lambda: run(*TRIMTAB, "suggest", "deploy/web", "--target=150ms", f"--prometheus-url={prometheus_url}", *flags),
         lambda text: json.loads(text)["sla"]["spec"]["metric"] == {"responseTime": "150m", "source": "istio"},

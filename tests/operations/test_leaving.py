@@ -14,11 +14,12 @@ from tests.unit.horizontal.specs import resource
 from tests.waiting import steady, throughout
 from trimtab.api.game.kinds import WHOLE_SET
 from trimtab.api.horizontal.kinds import IHPA, REPLICA_PROFILE
-from trimtab.api.kinds import DEPLOYMENT, HPA, POD, SERVICE
+from trimtab.api.kinds import DEPLOYMENT, HPA, NODE, POD, SERVICE
 from trimtab.api.meta import Key, find_condition
 from trimtab.api.pause import PAUSE
 from trimtab.api.sla import SUBJECT_TO_LABEL
 from trimtab.runtime.jobs import in_background
+from trimtab_sandbox import manifests
 from trimtab_sandbox.workload import CONTAINER
 
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
@@ -52,7 +53,7 @@ def scales(site):
 async def an_sla_takes_over_from_the_hpa_and_hands_back(site):
     await under_an_hpa(site)
     async with on_target(site):
-        sla = (await trimtab(site, "suggest", "deploy/web", "-n", site.name))["sla"]
+        sla = (await trimtab(site, "suggest", "deploy/web", "-n", site.name, "--watch=1s"))["sla"]
         assert (sla["spec"]["minReplicas"], sla["spec"]["maxReplicas"]) == (2, 8)
         sla["spec"] |= {"mode": "Auto", "scaleInSeconds": 2, "metric": {"responseTime": "200m"}}
         await site.apply(sla)
@@ -130,6 +131,42 @@ async def a_release_keeps_the_target_while_new_pods_start_one_by_one(site):
             await throughout(2, partial(sizes, site), lambda found: set(found) == {500} and sum(found) > 1600)
 
 
+async def a_release_restores_every_kind_and_names_a_pod_with_no_template(site):
+    """The SLA's bounds set the sizes, so that they depend on no measurement."""
+    bounds = {"minResources": {"cpu": "600m"}, "maxResources": {"cpu": "600m"}}
+    lone, agent = site.workload(cpu="500m", rate=5, maxReplicas=1, **bounds), site.workload("agent", rate=0)
+    agent.sla_spec = {"minResources": {"cpu": "1200m"}, "maxResources": {"cpu": "1200m"}}
+    template = agent.deployment()["spec"]["template"]
+    labels = {"app": "agent", "role": "daemon"}  # or the DaemonSet would adopt the bare pod
+    daemons = {"selector": {"matchLabels": labels}, "template": template | {"metadata": {"labels": labels}}}
+    await site.apply(*lone.manifests(), agent.service(), agent.sla())
+    await site.add("apps/v1", "DaemonSet", "agent", spec=daemons)
+    await site.add("v1", "Pod", "bare", **template)
+    await soon(partial(sizes, site), lambda found: found == [600])
+    await soon(partial(sizes, site, "agent"), lambda found: found == [1200, 1200])
+    await soon(partial(trimtab, site, "release", "-n", site.name, "--dry-run"), lambda plan: len(plan["notes"]) == 1)
+
+    result = await attempt(site, "release", "-n", site.name, "--yes")
+    assert (result.code, f"pod/bare in {site.name} stays at 1200m" in result.errors) == (1, True), result.errors
+    assert (await sizes(site), await replicas(site), sorted(await sizes(site, "agent"))) == ([500], 1, [1000, 1200])
+
+
+async def a_release_adds_no_replica_that_does_not_fit(site):
+    """1.6 cores of work on a pod of 3, on a node of 4 that has room for two pods of the template's size."""
+    node = manifests.node(f"{site.name}-small")
+    await site.kube.create(NODE, "", node)
+    web = site.workload(cpu="500m", rate=80, minResources={"cpu": 3}, maxResources={"cpu": 3})
+    web.sla_spec["metric"] = {"cpuUtilization": 70}
+    web.pod_spec = {"nodeSelector": {"kubernetes.io/hostname": node["metadata"]["name"]}}
+    await site.apply(*web.manifests())
+    planned = partial(trimtab, site, "release", "sla/web", "-n", site.name, "--dry-run")
+    await soon(planned, lambda plan: "the nodes have room for 2 more" in "".join(plan["notes"]))
+
+    result = await attempt(site, "release", "sla/web", "-n", site.name, "--yes")
+    assert (result.code, "the nodes have room for 2 more" in result.errors) == (1, True), result.errors
+    assert (await sizes(site), await replicas(site)) == ([3000], 1)
+
+
 async def grow_only_adds_and_takes_nothing_away(site):
     await trimtab(site, "pause", "-n", site.name, "--grow-only")
     await asyncio.gather(site.deploy(cpu="2", rate=10), estate.start_ihpa(site), estate.start_fleet(site))
@@ -199,6 +236,8 @@ SCENARIOS = (
     the_suggested_ihpa_takes_the_hpas_place,
     an_interrupted_release_finishes_when_it_is_run_again,
     a_release_keeps_the_target_while_new_pods_start_one_by_one,
+    a_release_restores_every_kind_and_names_a_pod_with_no_template,
+    a_release_adds_no_replica_that_does_not_fit,
     grow_only_adds_and_takes_nothing_away,
     resuming_goes_on_from_a_count_that_was_set_by_hand,
     a_tenant_pauses_its_own_and_cannot_lift_the_administrators,

@@ -34,6 +34,7 @@ BAD_INPUT = {
     "a span": (["demo", "--trace", "load.csv", "--span", "soon"], "--span: 'soon' is not a duration"),
     "standard input to write to": (["backtest", "load.csv", "--report", "-"], "--report: - is standard input"),
     "a target": (["suggest", "deploy/web", "--target", "2h"], "--target: 2h is not between 0.1ms and 1h"),
+    "bounds": (["suggest", "deploy/web", "--min-replicas=3", "--max-replicas=2"], "3 is above --max-replicas (2)"),
     "a range": (["sandbox", "up", "--dir", "d", "--pod-cidr", "x"], "--pod-cidr"),
     "a file for a folder": (["sandbox", "up", "--dir", "load.csv"], "load.csv"),
     "no such sandbox": (["sandbox", "down", "--dir", "absent"], "absent: no such folder"),

@@ -1,6 +1,10 @@
 """`trimtab suggest`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
 
 from trimtab.api.duration import read_duration
 from trimtab.api.kinds import DEPLOYMENT, HPA, STATEFUL_SET
@@ -15,7 +19,9 @@ from trimtab_cli.naming import kind_and_name
 from trimtab_cli.output import ManifestOutput, print_json, printable
 from trimtab_cli.suggest.examination import examine, whole_hpa
 from trimtab_cli.suggest.from_hpa import equivalent
-from trimtab_cli.suggest.sla import suggestion
+from trimtab_cli.suggest.sla import Wishes, suggestion
+
+Replicas = Annotated[int | None, Parameter(validator=Number(gte=1, lt=2**31))]
 
 
 async def suggest(
@@ -25,6 +31,9 @@ async def suggest(
     namespace: NamespaceFlag = None,
     container: str | None = None,
     target: str | None = None,
+    min_replicas: Replicas = None,
+    max_replicas: Replicas = None,
+    watch: str = "30s",
     cluster: KubeFlags = KubeSettings(),
     prometheus_url: str | None = None,
     metrics_config: Path | None = None,
@@ -34,23 +43,37 @@ async def suggest(
 
     Args:
         workload: Such as deployment/web, sts/db or hpa/web.
-        container: The one to resize. Otherwise the largest that is not a known sidecar.
+        container: The one to resize. Otherwise kubectl's default container, or the largest that is no sidecar.
         target: The mean response time to meet, such as 200ms. Otherwise about twice the present one.
+        min_replicas: Let the SLA set the count, from this many. Otherwise the HPA's least, or the present count.
+        max_replicas: Let the SLA set the count, up to this many. With neither bound and no HPA, it is left alone.
+        watch: How long to watch the metrics. 0 reads them once.
         prometheus_url: A Prometheus to look for Istio's metrics and for CPU usage in.
         metrics_config: The recommender's file of metrics sources.
         output: json prints the SLA or IHPA and the notes apart.
     """
     kind, name = kind_and_name(workload, (DEPLOYMENT, STATEFUL_SET, HPA))
-    if kind is HPA and (container or target):
-        raise InputError("--target" if target else "--container", "it is for an SLA", "name the HPA's workload instead")
-    seconds = None if target is None else read_duration("--target", target, "0.1ms", "1h")
+    for_an_sla = {
+        "--target": target,
+        "--container": container,
+        "--min-replicas": min_replicas,
+        "--max-replicas": max_replicas,
+    }
+    for flag, value in for_an_sla.items():
+        if kind is HPA and value:
+            raise InputError(flag, "it is for an SLA", "name the HPA's workload instead")
+    if min_replicas and max_replicas and min_replicas > max_replicas:
+        raise InputError("--min-replicas", f"{min_replicas} is above --max-replicas ({max_replicas})", "lower it")
+    target_seconds = None if target is None else read_duration("--target", target, "0.1ms", "1h")
+    wishes = Wishes(target_seconds, min_replicas, max_replicas)
+    watch_seconds = read_duration("--watch", watch, "0", "1d")
     config = load_config(metrics_config, prometheus_url)
     key = Key(namespace or context_namespace(cluster), name)
     async with Kube(cluster, "trimtab") as kube:
         if kind is HPA:
             manifest, notes = equivalent(await whole_hpa(kube, key))
         else:
-            manifest, notes = suggestion(await examine(kube, kind, key, container, config), seconds)
+            manifest, notes = suggestion(await examine(kube, kind, key, container, config, watch_seconds), wishes)
     if output == "json":
         print_json({"ihpa" if kind is HPA else "sla": manifest, "notes": notes})
     else:

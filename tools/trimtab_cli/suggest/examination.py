@@ -1,15 +1,17 @@
 """Reads a running workload, its metrics and its other autoscalers. It changes nothing."""
 
+import asyncio
+import math
 from contextlib import suppress
 from typing import Any
 
-import aiohttp
 import msgspec
 
+from trimtab.api import duration
 from trimtab.api.autoscaling import TargetReference
-from trimtab.api.core import Service
 from trimtab.api.kinds import HPA, NODE, POD, SERVICE, SLA, VPA, Kind
 from trimtab.api.meta import Key, Model
+from trimtab.api.owners import container_size
 from trimtab.api.pod import Pod
 from trimtab.api.schema import Json
 from trimtab.api.size import amount_of
@@ -17,18 +19,22 @@ from trimtab.api.sla import SUBJECT_TO_LABEL
 from trimtab.api.storage import Named
 from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import Kube, ignoring
-from trimtab.messages.samples import Sample, Usage
+from trimtab.messages.samples import Sample
 from trimtab.metrics import kubernetes, promql
 from trimtab.metrics.config import CUSTOM_METRICS, SIDECAR, MetricsConfig
-from trimtab.metrics.prometheus import Prometheus
 from trimtab.metrics.sidecar_format import PATH, PORT, SidecarReply
-from trimtab.metrics.source import M, Scope, SourceError
+from trimtab.metrics.source import Scope, SourceError
 from trimtab.runtime import clock
 from trimtab_cli.existence import absence
-from trimtab_cli.suggest.sla import Findings, main_container
+from trimtab_cli.output import progress
+from trimtab_cli.suggest.readings import Reading
+from trimtab_cli.suggest.selection import main_container, main_service
+from trimtab_cli.suggest.sla import Findings
+from trimtab_cli.usage import prometheus_at, read_usage
 
 _MOST_SCRAPED = 5  # pods
-_PATIENCE = 30  # seconds
+_FEWEST_READINGS = 4  # enough for a majority, and for a trend
+_MOST_BETWEEN_READINGS = 30  # seconds, which is a measuring sidecar's window
 
 
 class _Launch(Model, frozen=True):
@@ -56,66 +62,81 @@ async def whole_hpa(kube: Kube, key: Key) -> Json:
     raise await absence(kube, HPA, key)
 
 
-async def examine(kube: Kube, kind: Kind[Any], key: Key, container: str | None, config: MetricsConfig) -> Findings:
+async def examine(
+    kube: Kube, kind: Kind[Any], key: Key, container: str | None, config: MetricsConfig, seconds: float
+) -> Findings:
+    """Watches the metrics for this many seconds. What is wrong with the input is raised before that."""
     if (workload := await kube.get(kind, key)) is None:
         raise await absence(kube, kind, key)
     selector = workload.spec.selector
     pods = [pod for pod in await kube.list(POD, key.namespace) if pod.running and selector.matches(pod.metadata.labels)]
     if not pods:
         raise InputError(f"{kind.name} {key}", "it has no running pod to measure", "start one")
-    container = container or main_container(pods[0])
-    if pods[0].container(container) is None:
-        names = ", ".join(each.name for each in pods[0].all_containers)
-        raise InputError("--container", f"{key} has no container named {container[:63]!r}", f"use one of {names}")
-
     spec = msgspec.json.decode(await kube.request("GET", POD.path(*pods[0].key)))["spec"]
     launches = msgspec.convert(spec["containers"] + spec.get("initContainers", []), list[_Launch])
-    scope = Scope(key.namespace, container, tuple(sorted(pod.key.name for pod in pods)), target=1)
-    sources, usage = await _from_prometheus(config, scope)
-    if any(launch.is_measuring_sidecar for launch in launches):
-        sources = {SIDECAR: await _from_sidecars(kube, pods)} | sources
-    with suppress(SourceError):
-        sources[CUSTOM_METRICS] = _within(scope, (await kubernetes.custom_samples(kube, key.namespace)).found)
-    with suppress(SourceError):
-        usage = usage or _within(scope, (await kubernetes.resource_usage(kube, key.namespace, container)).found)
-    source = next((name for name, samples in sources.items() if samples), "")
-
+    measuring = [launch.name for launch in launches if launch.is_measuring_sidecar]
+    container = container or main_container(pods[0], measuring)
+    if (running := pods[0].container(container)) is None:
+        names = ", ".join(each.name for each in pods[0].all_containers)
+        raise InputError("--container", f"{key} has no container named {container[:63]!r}", f"use one of {names}")
     services = await kube.list(SERVICE, key.namespace)
+    main_service(key, pods[0], services)
+
+    scope = Scope(key.namespace, container, tuple(sorted(pod.key.name for pod in pods)), target=1)
+    source, readings = await _watch(kube, config, scope, pods if measuring else [], seconds)
+
     owners = {each.metadata.labels.get(SUBJECT_TO_LABEL) for each in services if each.selects(pods[0].metadata.labels)}
     rivals = [f"The {SLA.name} {name} already covers these pods, and the older one wins." for name in owners if name]
     hpas = [each for each in await _any(kube, HPA, key.namespace) if _names(each.spec.scale_target_ref, kind, key)]
     bounds = (await whole_hpa(kube, hpas[0].key))["spec"] if hpas else None
+    written = container_size(workload.spec.template, container)
     return Findings(
         key=key,
         pods=pods,
         container=container,
-        services=[_without_our_label(service) for service in services],
+        template=written if written and written.cpu.request else running.resources.size,
+        services=services,
         words=next(launch.words for launch in launches if launch.name == container),
-        usage=usage,
         source=source,
-        samples=sources.get(source, {}),
+        readings=readings,
         largest_node=max((amount_of(node.status.allocatable, "cpu") for node in await _any(kube, NODE, "")), default=0),
         rivals=rivals + await _rivals(kube, kind, key, container, hpas),
-        replica_bounds=(bounds.get("minReplicas", 1), bounds["maxReplicas"]) if bounds else None,
+        hpa_bounds=(bounds.get("minReplicas", 1), bounds["maxReplicas"]) if bounds else None,
     )
 
 
-async def _from_prometheus(
-    config: MetricsConfig, scope: Scope
-) -> tuple[dict[str, dict[str, Sample]], dict[str, Usage]]:
-    """The administrator's sources come before the preset."""
-    if (server := config.prometheus) is None:
-        return {}, {}
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_PATIENCE)) as session:
-        prometheus, sources = Prometheus(server, session), {}
-        try:
+async def _watch(
+    kube: Kube, config: MetricsConfig, scope: Scope, with_sidecars: list[Pod], seconds: float
+) -> tuple[str, list[Reading]]:
+    """The first source that has samples, and evenly spaced readings of it."""
+    count = max(_FEWEST_READINGS, math.ceil(seconds / _MOST_BETWEEN_READINGS) + 1) if seconds else 1
+    samples, usages = [], []
+    for number in range(1, count + 1):
+        if number > 1:
+            await asyncio.sleep(seconds / (count - 1))
+        if seconds:
+            progress(f"Watching its metrics for {duration.spell(seconds)}: reading {number} of {count}")
+        samples.append(await _samples(kube, config, scope, with_sidecars))
+        usages.append(await read_usage(kube, config, scope.namespace, scope.container, scope.pods))
+    source = next((name for name in samples[0] if any(each[name] for each in samples)), "")
+    return source, [Reading(each.get(source, {}), usage) for each, usage in zip(samples, usages, strict=True)]
+
+
+async def _samples(
+    kube: Kube, config: MetricsConfig, scope: Scope, with_sidecars: list[Pod]
+) -> dict[str, dict[str, Sample]]:
+    """By source, in order of preference: the sidecar, the administrator's, the preset, the custom metrics API."""
+    sources = {SIDECAR: await _from_sidecars(kube, with_sidecars)}
+    if config.prometheus:
+        async with prometheus_at(config.prometheus) as prometheus:
             for name, queries in reversed(config.queries.items()):
                 result = await prometheus.query(promql.query_for(scope, queries, None), scope.namespace)
                 sources[name] = promql.samples_in(result, scope, queries).found
-            result = await prometheus.query(promql.query_for(scope, None, server.usage_window), scope.namespace)
-        except SourceError as error:
-            raise UnavailableError(str(error)) from error
-    return sources, promql.usage_in(result, scope, server.usage_window).found
+    sources[CUSTOM_METRICS] = {}
+    with suppress(SourceError):
+        found = (await kubernetes.custom_samples(kube, scope.namespace)).found
+        sources[CUSTOM_METRICS] = {pod: sample for pod, sample in found.items() if pod in scope.pods}
+    return sources
 
 
 async def _from_sidecars(kube: Kube, pods: list[Pod]) -> dict[str, Sample]:
@@ -144,12 +165,3 @@ async def _any(kube: Kube, kind: Kind[Any], namespace: str) -> list[Any]:
     with ignoring(403, 404):
         return await kube.list(kind, namespace)
     return []
-
-
-def _within(scope: Scope, found: dict[str, M]) -> dict[str, M]:
-    return {pod: figures for pod, figures in found.items() if pod in scope.pods}
-
-
-def _without_our_label(service: Service) -> Service:
-    labels = {name: value for name, value in service.metadata.labels.items() if name != SUBJECT_TO_LABEL}
-    return msgspec.structs.replace(service, metadata=msgspec.structs.replace(service.metadata, labels=labels))

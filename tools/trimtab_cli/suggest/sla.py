@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import median
 from typing import Any
 
 from trimtab.api import duration
@@ -13,15 +12,22 @@ from trimtab.api.kinds import SLA
 from trimtab.api.meta import Key
 from trimtab.api.obstacles import obstacle_to
 from trimtab.api.pod import Pod
-from trimtab.api.quantity import spell
+from trimtab.api.pod_health import is_down
+from trimtab.api.quantity import Quantity, spell
+from trimtab.api.size import Size
 from trimtab.errors import InputError
-from trimtab.messages.samples import Sample, Usage
+from trimtab_cli.suggest.readings import Load, Reading, judge
+from trimtab_cli.suggest.selection import lasting_labels, main_service
 
-_SIDECARS = ("istio-proxy", "linkerd-proxy", "envoy", "proxy", "http-metrics")
+_MEBIBYTE = 2**20
 _UTILISATION = 70  # percent, for a service with no latency metric
+_FEWEST_REQUESTS = 1  # a second; fewer are mostly probes, which are faster than real requests
+_SHORTEST_TARGET = 0.02  # seconds; a node's scheduling noise would miss a shorter one at any size
 _JVM_WARM_UP = 120  # seconds
 _FIXED_THREADS = ("GOMAXPROCS", "WEB_CONCURRENCY", "TOKIO_WORKER_THREADS", "DOTNET_PROCESSOR_COUNT", "OMP_NUM_THREADS")
-_JVM = re.compile(r"\b(JAVA_\w*OPT\w*|JDK_JAVA_OPTIONS|java|jre|\w*jdk\w*|temurin|corretto)\b")
+_JVM = re.compile(
+    r"\b(JAVA_\w*OPT\w*|JDK_JAVA_OPTIONS|java|jre|\w*jdk\w*|temurin|corretto|tomcat\d*|catalina|CATALINA_\w+)\b"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,87 +35,117 @@ class Findings:
     key: Key
     pods: Sequence[Pod]  # running
     container: str
+    template: Size  # of that container; the pods may have been resized since
     services: Sequence[Service]  # all of the namespace
     words: Sequence[str] = ()  # the container's image, command and the names of its variables
-    usage: Mapping[str, Usage]
-    source: str = ""
-    samples: Mapping[str, Sample]
+    source: str = ""  # of the readings' samples
+    readings: Sequence[Reading]  # oldest first
     largest_node: int = 0  # millicores
     rivals: Sequence[str] = ()
-    replica_bounds: tuple[int, int] | None = None  # its HPA's
+    hpa_bounds: tuple[int, int] | None = None
 
 
-def main_container(pod: Pod) -> str:
-    """The largest that is not a known sidecar."""
-    return max(pod.spec.containers, key=lambda each: (each.name not in _SIDECARS, each.resources.size.cpu.request)).name
+@dataclass(frozen=True)
+class Wishes:
+    """What the user has asked for."""
+
+    target: float | None = None  # seconds
+    min_replicas: int | None = None
+    max_replicas: int | None = None
 
 
-def suggestion(found: Findings, target: float | None) -> tuple[dict[str, Any], list[str]]:
-    """The SLA, and notes on it. Raises InputError."""
-    service, notes = _service(found), list(_warnings(found))
-    sizes = [container.resources.size for pod in found.pods if (container := pod.container(found.container))]
-    request = int(median(size.cpu.request for size in sizes))
-    used = math.ceil(1000 * max((usage.cores for usage in found.usage.values()), default=0))
-    most = max(4 * request, 2 * used, 1000)
-    most = max(min(most, found.largest_node * 3 // 4 or most), request)
-    memory = max(max(size.memory.request, size.memory.limit) for size in sizes)
+def suggestion(found: Findings, wishes: Wishes) -> tuple[dict[str, Any], list[str]]:
+    """The SLA, and notes on it. It has no minResources, which would replace the default floors. Raises InputError."""
+    service = main_service(found.key, found.pods[0], found.services)
+    labels = lasting_labels(service)
+    metric, notes = _metric(found, wishes.target)
+    count = _count(found, wishes)
+    spec: dict[str, Any] = {"mode": "Preview", "metric": metric, "maxResources": _max_resources(found), **count}
+    if _is_jvm(found):
+        cpu = found.template.cpu.request
+        spec["warmUp"] = {"seconds": _JVM_WARM_UP} | ({"cpu": spell("cpu", cpu)} if cpu else {})
+    spec["service"] = {"container": found.container, "selector": {"matchLabels": labels}}
 
-    fewest, most_replicas = found.replica_bounds or (min(len(found.pods), 2), max(3 * len(found.pods), 10))
-    metric, why = _metric(found, target)
-    spec: dict[str, Any] = {
-        "mode": "Preview",
-        "metric": metric,
-        "minResources": {"cpu": spell("cpu", min(max(request // 4, 50), most))},
-        "maxResources": {"cpu": spell("cpu", most)} | ({"memory": spell("memory", 2 * memory)} if memory else {}),
-        "minReplicas": fewest,
-        "maxReplicas": most_replicas,
-        **({"warmUp": {"seconds": _JVM_WARM_UP, "cpu": spell("cpu", request)}} if _is_jvm(found) else {}),
-        "service": {"container": found.container, "selector": {"matchLabels": service.metadata.labels}},
-    }
-    metadata = {"name": found.key.name, "namespace": found.key.namespace}
-    wider = [
-        each.key.name for each in found.services if service.metadata.labels.items() <= each.metadata.labels.items()
-    ]
-    if len(wider) > 1:
+    if not count:
+        notes.append("The count is left alone. If its pods can share their load, give --max-replicas.")
+    notes += _warnings(found)
+    matched = sorted(each.key.name for each in found.services if labels.items() <= each.metadata.labels.items())
+    if len(matched) > 1:
         notes.append(
-            f"The selector matches the Services {', '.join(sorted(wider))}. Give {service.key.name} a label of its own."
+            f"The selector matches the Services {', '.join(matched)}. Give {service.key.name} a label of its own."
         )
-    return {"apiVersion": SLA.api_version, "kind": SLA.name, "metadata": metadata, "spec": spec}, [why, *notes]
+    metadata = {"name": found.key.name, "namespace": found.key.namespace}
+    return {"apiVersion": SLA.api_version, "kind": SLA.name, "metadata": metadata, "spec": spec}, notes
 
 
-def _service(found: Findings) -> Service:
-    serving = [each for each in found.services if each.selects(found.pods[0].metadata.labels)]
-    if not serving:
-        raise InputError(
-            str(found.key), "no Service selects its pods", "create one, since an SLA finds pods through it"
-        )
-    best = max(serving, key=lambda each: (bool(each.metadata.labels), len(each.spec.selector), each.key == found.key))
-    if not best.metadata.labels:
-        remedy = f"run kubectl label service {best.key.name} -n {best.key.namespace} app={best.key.name}"
-        raise InputError(f"Service {best.key}", "it has no labels for an SLA to select", remedy)
-    return best
+def _max_resources(found: Findings) -> dict[str, Quantity]:
+    """Room to grow that a node can give. It bounds limits too, so it is never under what the pods have."""
+    sizes = [found.template, *(each.resources.size for pod in found.pods if (each := pod.container(found.container)))]
+    usages = [usage for reading in found.readings for usage in reading.usage.values()]
+    used = math.ceil(1000 * max((usage.cores for usage in usages), default=0))
+    cpu = max(4 * found.template.cpu.request, 2 * used, 1000)
+    cpu = min(cpu, found.largest_node * 3 // 4 or cpu)
+    most: dict[str, Quantity] = {
+        "cpu": spell("cpu", max(cpu, *(max(size.cpu.request, size.cpu.limit) for size in sizes)))
+    }
+    if memory := max(max(size.memory.request, size.memory.limit) for size in sizes):
+        in_use = max((usage.memory or 0 for usage in usages), default=0)
+        most["memory"] = spell("memory", 2 * max(memory, math.ceil(in_use / _MEBIBYTE) * _MEBIBYTE))
+    return most
 
 
-def _metric(found: Findings, target: float | None) -> tuple[dict[str, Any], str]:
-    rate = sum(sample.throughput for sample in found.samples.values())
-    observed = sum(sample.response_time * sample.throughput for sample in found.samples.values()) / rate if rate else 0
-    if found.source and (target or observed):
-        seconds = target or _rounded_up(min(2 * observed, 1000))
-        now = f"{duration.spell(observed)} at {rate:,.0f} requests/s" if rate else "unknown"
-        why = "as given" if target else "about twice that; set what your users need"
+def _count(found: Findings, wishes: Wishes) -> dict[str, Any]:
+    """Nothing, unless an HPA or the user says that the workload can be scaled: a second Redis has none of the data."""
+    if found.hpa_bounds is None and wishes.min_replicas is None and wishes.max_replicas is None:
+        return {}
+    present = len(found.pods)
+    usual_least, usual_most = found.hpa_bounds or (present, max(3 * present, 10))
+    least = wishes.min_replicas or min(usual_least, wishes.max_replicas or usual_least)
+    most = wishes.max_replicas or max(usual_most, least)
+    count: dict[str, Any] = {"minReplicas": least, "maxReplicas": most}
+    if least == present == 1:  # by default an SLA keeps a pod to spare, which would double a lone one at no load
+        count["survive"] = "None"
+    return count
+
+
+def _metric(found: Findings, target: float | None) -> tuple[dict[str, Any], list[str]]:
+    containers = {pod.key.name: each for pod in found.pods if (each := pod.container(found.container))}
+    load = judge(found.readings, {pod: each.resources.size.cpu.limit for pod, each in containers.items()})
+    notes = []
+    if load.overload:
+        notes.append(f"It {'was overloaded at times' if load.rate else 'is overloaded'}: {load.overload}.")
+    if found.source and (target or load.rate >= _FEWEST_REQUESTS):
+        seconds = target or _target_for(load)
+        now = f"{duration.spell(load.response_time)} at {load.rate:,.0f} requests/s" if load.rate else "unknown"
+        why = "as given" if target else "at least twice that; set what your users need"
         metric = {"responseTime": f"{1000 * seconds:f}".rstrip("0").rstrip(".") + "m", "source": found.source}
-        return metric, f"The mean response time is {now}. The target is {duration.spell(seconds)}, {why}."
+        return metric, [*notes, f"The mean response time is {now}. The target is {duration.spell(seconds)}, {why}."]
     if target:
         remedy = "give --prometheus-url, add the measuring sidecar, or leave --target out"
         raise InputError("--target", "no source has the response times of these pods", remedy)
-    if not found.usage:
-        remedy = "install metrics-server or give --prometheus-url, and let the pods run for a minute"
-        raise InputError(str(found.key), "neither its response time nor its CPU usage can be read", remedy)
-    return {"cpuUtilization": _UTILISATION}, "No response time was found, so the target is CPU utilisation."
+
+    if not found.source:
+        why, remedy = "no response time was found", ""
+    elif load.overload:
+        why, remedy = "an overload's response time makes no target", "give --target, or ask again at a calmer time"
+    else:
+        why, remedy = "it had too few requests to judge its response time", "give --target, or ask again under load"
+    if not any(reading.usage for reading in found.readings):
+        remedy = remedy or "install metrics-server or give --prometheus-url, and let the pods run for a minute"
+        raise InputError(str(found.key), f"{why}, and its CPU usage cannot be read", remedy)
+    notes.append(
+        f"The target is CPU utilisation, since {why}." + (f" For a latency target, {remedy}." if remedy else "")
+    )
+    return {"cpuUtilization": _UTILISATION}, notes
+
+
+def _target_for(load: Load) -> float:
+    """Twice the usual response time, and none that a calm reading would have missed."""
+    return _rounded_up(min(max(2 * load.response_time, load.slowest, _SHORTEST_TARGET), 1000))
 
 
 def _rounded_up(seconds: float) -> float:
-    decade = 10.0 ** math.floor(math.log10(max(seconds, 0.001)))
+    decade = 10.0 ** math.floor(math.log10(seconds))
     return next(step * decade for step in (1, 1.5, 2, 3, 5, 10) if step * decade >= seconds)
 
 
@@ -125,4 +161,6 @@ def _warnings(found: Findings) -> Iterator[str]:
         yield "A JVM sizes its pools and heap at the start. Set -XX:ActiveProcessorCount for maxResources."
     if obstacle := obstacle_to(found.pods[0], found.container):
         yield f"Its pods cannot be resized in place: {obstacle.message}."
+    if down := sum(map(is_down, found.pods)):
+        yield f"{down} of its {len(found.pods)} pods are not ready, so the figures may not be its usual ones."
     yield from found.rivals
