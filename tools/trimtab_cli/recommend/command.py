@@ -1,7 +1,7 @@
 """`trimtab recommend`: the SLAs' sizes as a kustomize component, so that new pods start at them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -9,11 +9,12 @@ from trimtab.api.kinds import POD, POD_SCALE, REPLICA_SET, SLA
 from trimtab.api.manifest import to_yaml
 from trimtab.api.meta import Key, OwnerReference
 from trimtab.api.schema import Json
-from trimtab.api.sla import PodScale
-from trimtab.errors import InputError
+from trimtab.api.sla import PodScale, ServiceLevelAgreement
+from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import Kube, ignoring
 from trimtab.kube.discovery import Discovery, UnknownKindError
 from trimtab.kube.settings import KubeSettings
+from trimtab.messages.nodescales import Binding
 from trimtab_cli.context import KubeFlags, NamespaceFlag, context_namespace
 from trimtab_cli.existence import absence, require_namespace
 from trimtab_cli.naming import kind_and_name
@@ -39,10 +40,18 @@ async def recommend(
     namespace = namespace or context_namespace(cluster)
     async with Kube(cluster, "trimtab") as kube:
         await require_namespace(kube, namespace)
-        if name and await kube.get(SLA, Key(namespace, name)) is None:
+        slas = {each.key.name: each for each in await kube.list(SLA, namespace) if name in (None, each.key.name)}
+        if name and not slas:
             raise await absence(kube, SLA, Key(namespace, name))
+        learning = [each for each in slas if is_learning(slas[each])]
         scales = await kube.list(POD_SCALE, namespace)
-        patches = await _patches(kube, namespace, [s for s in scales if name in (None, s.spec.service_level_agreement)])
+        learned = [each for each in scales if each.spec.service_level_agreement in slas.keys() - learning]
+        patches = await _patches(kube, namespace, learned, slas)
+    if learning:
+        message = f"still learning, with no size to advise yet: {', '.join(f'sla/{each}' for each in learning)}"
+        if not patches:
+            raise UnavailableError(f"{message}; ask again in a few minutes")
+        progress(f"Skipped what is {message}")
     if not patches:
         raise InputError(sla or f"namespace {namespace}", "no workload has a recommended size", "see `kubectl get sla`")
     component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "patches": patches}
@@ -52,7 +61,14 @@ async def recommend(
         print(to_yaml([component]), end="")
 
 
-async def _patches(kube: Kube, namespace: str, scales: Sequence[PodScale]) -> list[Json]:
+def is_learning(sla: ServiceLevelAgreement) -> bool:
+    """Whether its pods are only held at the size that they have, for want of samples."""
+    return sla.status.binding in (Binding.LEARNING, Binding.NO_SAMPLES)
+
+
+async def _patches(
+    kube: Kube, namespace: str, scales: Sequence[PodScale], slas: Mapping[str, ServiceLevelAgreement]
+) -> list[Json]:
     owners = {pod.key.name: pod.metadata.controller for pod in await kube.list(POD, namespace)}
     above = {each.metadata.uid: each.metadata.controller for each in await kube.list(REPLICA_SET, namespace)}
     by_workload: dict[OwnerReference, list[PodScale]] = defaultdict(list)
@@ -68,7 +84,9 @@ async def _patches(kube: Kube, namespace: str, scales: Sequence[PodScale]) -> li
             kind = (await discovery.find(owner.api_version, owner.kind)).kind
             with ignoring(404):
                 workload = msgspec.json.decode(await kube.request("GET", kind.path(namespace, owner.name)))
-                steps = patch_for(workload, by_workload[owner])
+                steps, notes = patch_for(workload, by_workload[owner], slas)
+                for note in notes:
+                    progress(f"{owner.kind}/{owner.name}: {note}")
                 target = {"group": kind.group, "kind": kind.name, "name": owner.name.replace(".", r"\.")}
                 patches.append({"target": target, "patch": to_yaml([steps])})
         except (UnknownKindError, InputError) as error:
