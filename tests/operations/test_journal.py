@@ -176,6 +176,20 @@ async def test_explain_for_people(busy, as_cli):
     assert (unmanaged.code, "has nothing on" in unmanaged.output) == (0, True)
 
 
+async def test_explain_does_not_give_a_deleted_ihpas_decision_as_the_present_reason(site, bus, as_cli):
+    await site.apply(site.workload("plain", cpu="100m").deployment())
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "plain"}
+    providers = [{"type": "Static", "priority": 1, "static": {"replicas": 2}}]
+    spec = {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 9, "portraitProviders": providers}
+    await site.add(IHPA.api_version, IHPA.name, "plain", spec=spec)
+    await told(bus, site, "Deployment", "plain", "wanted 2 replicas")
+    await site.kube.request("DELETE", IHPA.path(site.name, "plain"))
+
+    explain = partial(run, *TRIMTAB, "explain", "deploy/plain", "-n", site.name, "-o", "json", env=as_cli)
+    story = json.loads(await soon(explain, lambda text: "has been deleted" in json.loads(text)["summary"]))
+    assert any("wanted 2 replicas" in each["summary"] for each in story["decisions"])
+
+
 async def test_the_examples_and_top(busy, as_cli):
     lines = example("docs/explain.md", "sh").replace("checkout", "slow").splitlines()
     commands = ([*TRIMTAB, *line.split()[1:], "-n", busy.name] for line in (*lines, "trimtab top -o json"))

@@ -20,10 +20,11 @@ from trimtab.bus.connection import Bus, BusSettings
 from trimtab.bus.follower import stored_subjects
 from trimtab.errors import InputError, UnavailableError
 from trimtab.messages.decisions import DECISIONS, Decision, Reference
-from trimtab.messages.narration import Line, headline, lines_of
+from trimtab.messages.narration import Line, lines_of
 from trimtab.messages.reconcile import RECONCILE
 from trimtab.runtime import clock
 from trimtab.runtime.jobs import until_first
+from trimtab.runtime.present import present_headline
 from trimtab.runtime.stories import Story, opened, story_of
 from trimtab.text import near_names
 from trimtab_cli.connecting import BusFlags, connected
@@ -65,12 +66,15 @@ async def explain(
         if not decisions:
             await _check_exists(connection, kind, about)
         recent = [each for each in decisions if start is None or each.time >= start]
+        summary = await present_headline(connection, about, decisions)
         if output == "table":
-            _print_story(about, decisions, lines_of(recent), most=_LINES if start is None else len(recent))
+            _print_story(
+                about, summary if decisions else None, lines_of(recent), most=_LINES if start is None else len(recent)
+            )
         elif follow:
             _print_news(recent, output)
         else:
-            print_json({"summary": headline(about, decisions), "decisions": recent})
+            print_json({"summary": summary, "decisions": recent})
         if follow:
             await _follow(connection, about, decisions, output)
 
@@ -118,13 +122,11 @@ def _identity(decision: Decision) -> tuple[datetime, Reference, str]:
     return decision.time, decision.about, decision.topic
 
 
-def _print_story(about: Reference, decisions: Sequence[Decision], lines: Sequence[Line], most: int) -> None:
-    if not decisions:
+def _print_story(about: Reference, summary: str | None, lines: Sequence[Line], most: int) -> None:
+    if summary is None:
         stdout.print(printable(f"The journal has nothing on {about}. No SLA, IHPA or fleet has decided on it lately."))
         return
-    stdout.print(
-        Text.assemble((printable(f"{about}: "), "bold"), printable(headline(about, decisions)), "\n"), soft_wrap=True
-    )
+    stdout.print(Text.assemble((printable(f"{about}: "), "bold"), printable(summary), "\n"), soft_wrap=True)
     if not lines:
         stdout.print("Nothing has changed in that stretch; a longer --since shows how it came to this.", style="dim")
     if len(lines) > most:
