@@ -28,7 +28,8 @@ async def sandbox(tmp_path_factory):
 @pytest.fixture(scope="package")
 async def scenes(request, sandbox):
     async def play(number, script):
-        async with Scene(sandbox, f"mesh-{number}") as scene:
+        prefix = getattr(script, "namespace_prefix", "mesh")  # Prometheus keeps only these
+        async with Scene(sandbox, f"{prefix}-{number}") as scene:
             await script(scene)
 
     functions = (getattr(item, "function", None) for item in request.session.items)

@@ -4,13 +4,15 @@ import json
 from functools import partial
 
 from tests.integration.site import Site, fetch
-from tests.waiting import eventually
-from trimtab.api.kinds import POD
-from trimtab.api.meta import find_condition
+from tests.waiting import eventually, throughout
+from trimtab.api.kinds import DEPLOYMENT, EVENT, POD, SLA
+from trimtab.api.meta import Key, find_condition
+from trimtab.api.size import amount_of
 from trimtab_sandbox.workload import CONTAINER
 
 # Twenty scenes that each looked ten times a second would take the CPU from what they watch.
 soon = partial(eventually, within=150, every=0.5)
+for_seconds = partial(throughout, every=0.5)
 
 
 def scene(script):
@@ -21,6 +23,16 @@ def scene(script):
 
     test.script = script
     return test
+
+
+def without_prometheus(script):
+    """The scene's usage comes from metrics.k8s.io, which does not show throttling."""
+    script.namespace_prefix = "plain"
+    return script
+
+
+def backing_off(status):
+    return status.state.waiting and status.state.waiting.reason == "CrashLoopBackOff"
 
 
 def probes(startup_seconds=20):
@@ -44,6 +56,13 @@ class Scene(Site):
         await self.apply(workload.deployment())
         await soon(self.pods, lambda pods: sum(pod.running for pod in pods) == workload.replicas)
 
+    async def start(self, workload):
+        """The SLA meets pods that are up."""
+        await self.start_unmanaged(workload)
+        await self.until_ready()
+        await self.apply(workload.sla())
+        await soon(self.status, lambda status: status.pods)
+
     async def until_ready(self):
         await soon(self.pods, lambda pods: pods and all(pod.ready_since for pod in pods))
 
@@ -55,12 +74,31 @@ class Scene(Site):
         assert status, "it has not been started yet"
         return status
 
+    async def restarts(self):
+        return sum(status.restart_count for pod in await self.pods() for status in pod.status.container_statuses)
+
+    async def replicas(self):
+        return (await self.kube.get(DEPLOYMENT, Key(self.name, "web"))).spec.replicas
+
+    async def shown_cpu(self):
+        """The request in the status, whether or not the container runs."""
+        return (await self.container()).resources.size.cpu.request
+
+    def cpu_asked(self, field="requests"):
+        """Every CPU request or limit that trimtab has sent, so that none is missed between two looks."""
+        patches = (record["requestObject"]["spec"]["containers"][0]["resources"] for record in self.resizes())
+        return [amount_of(patch[field], "cpu") for patch in patches if "cpu" in patch.get(field, {})]
+
     async def resize(self, resources):
         body = {"spec": {"containers": [{"name": CONTAINER, "resources": resources}]}}
         await self.kube.patch(POD, (await self.pod()).key, body, "resize")
 
     async def sla_condition(self, type_):
         return find_condition((await self.status()).conditions, type_)
+
+    async def sla_events(self, reason):
+        query = {"fieldSelector": f"involvedObject.kind={SLA.name},reason={reason}"}
+        return json.loads(await self.kube.request("GET", EVENT.path(self.name), query=query))["items"]
 
     async def traffic(self):
         """The model's own figures."""

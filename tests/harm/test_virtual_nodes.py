@@ -5,14 +5,10 @@ from functools import partial
 
 import pytest
 
-from tests.harm.scene import scene, soon
+from tests.harm.scene import backing_off, scene, soon
 from trimtab.api.kinds import POD_METRICS
 from trimtab.api.quantity import parse
 from trimtab_sandbox.workload import CONTAINER, guaranteed
-
-
-def backing_off(status):
-    return status.state.waiting and status.state.waiting.reason == "CrashLoopBackOff"
 
 
 @scene
