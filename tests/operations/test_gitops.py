@@ -213,6 +213,7 @@ async def test_recommended_sizes_and_the_docs_snippets_build_with_kustomize(site
     await eventually(
         partial(site.kube.list, POD_SCALE, site.name), lambda found: found and found[0].status.capped["cpu"] == "1500m"
     )
+    await eventually(site.status, lambda status: status.binding == "MaxResources")  # and no longer Learning
     flags = ["--namespace", site.name, "--kubeconfig", str(site.sandbox.plane.kubeconfig)]
     printed, unknown = await asyncio.gather(
         run(*TRIMTAB, "recommend", *flags), attempt(*TRIMTAB, "recommend", "sla/wbe", *flags)

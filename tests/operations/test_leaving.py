@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 import yaml
 
+from tests.builders import MI, resources
 from tests.integration.site import Site
 from tests.operations import estate
 from tests.operations.estate import attempt, disturbances, on_target, replicas, sizes, soon, trimtab
@@ -17,8 +18,10 @@ from trimtab.api.horizontal.kinds import IHPA, REPLICA_PROFILE
 from trimtab.api.kinds import DEPLOYMENT, HPA, NODE, POD, SERVICE
 from trimtab.api.meta import Key, find_condition
 from trimtab.api.pause import PAUSE
+from trimtab.api.size import Amount, Size
 from trimtab.api.sla import SUBJECT_TO_LABEL
 from trimtab.runtime.jobs import in_background
+from trimtab_resizer.role import ROLE as RESIZER
 from trimtab_sandbox import manifests
 from trimtab_sandbox.workload import CONTAINER
 
@@ -167,6 +170,25 @@ async def a_release_adds_no_replica_that_does_not_fit(site):
     assert (await sizes(site), await replicas(site)) == ([3000], 1)
 
 
+async def a_crash_looping_pod_gets_its_template_back_after_its_sla_is_gone(site):
+    service, _, deployment = site.workload(cpu="500m", rate=0).manifests()
+    await site.apply(service, deployment)
+    await soon(partial(sizes, site), lambda found: found == [500])
+    (pod,) = await site.pods()
+    small = {
+        "spec": {"containers": [{"name": CONTAINER, "resources": resources(10, memory="64Mi", memory_limit="64Mi")}]}
+    }
+    as_resizer = {"query": {"fieldManager": RESIZER.account}, "content_type": "application/strategic-merge-patch+json"}
+    await site.kube.request("PATCH", POD.path(*pod.key, "resize"), small, **as_resizer)
+    await soon(partial(sizes, site), lambda found: found == [10])
+    await site.set_load(memory_usage="100Mi")
+    await soon(site.pods, lambda pods: pods[0].container_status(CONTAINER).restart_count > 2)
+
+    await trimtab(site, "release", "-n", site.name, "--yes")
+    template = Size(Amount(500, 500), Amount(128 * MI, 128 * MI))
+    await soon(site.pods, lambda pods: [each.container(CONTAINER).resources.size for each in pods] == [template])
+
+
 async def grow_only_adds_and_takes_nothing_away(site):
     await trimtab(site, "pause", "-n", site.name, "--grow-only")
     await asyncio.gather(site.deploy(cpu="2", rate=10), estate.start_ihpa(site), estate.start_fleet(site))
@@ -238,6 +260,7 @@ SCENARIOS = (
     a_release_keeps_the_target_while_new_pods_start_one_by_one,
     a_release_restores_every_kind_and_names_a_pod_with_no_template,
     a_release_adds_no_replica_that_does_not_fit,
+    a_crash_looping_pod_gets_its_template_back_after_its_sla_is_gone,
     grow_only_adds_and_takes_nothing_away,
     resuming_goes_on_from_a_count_that_was_set_by_hand,
     a_tenant_pauses_its_own_and_cannot_lift_the_administrators,
