@@ -1,63 +1,71 @@
-"""Pods decided per CPU-second by the law and the solver together, from Python values to Python values."""
+"""Pods decided per CPU-second by the whole step and the solver together, from Python values to Python values."""
 
 import random
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 from benchmarks import plain_loop
-from trimtab.capacity.columns import Reading
-from trimtab.capacity.control import BLANK, Law, decide, goal
+from trimtab.api.size import Amount, Size
 from trimtab.capacity.solver import Claim, solve
+from trimtab.messages.samples import Sample, Usage
 from trimtab.runtime.partitions import PARTITIONS
+from trimtab.sizing.observation import ContainerFacts, Observation
+from trimtab.sizing.policy import Policy
+from trimtab.sizing.state import PodState
+from trimtab.sizing.step import step
 from trimtab_cli.output import stdout, table
 
 PODS_PER_NODE = 25
 STEPS = 9
+POLICY = Policy(container="app", source="sidecar", target=0.2)
+
+Round = Callable[[list[Observation]], None]
 
 
-def readings(pods: int, step: int) -> list[Reading[float]]:
-    chance, rows = random.Random(step), []
+def observations(pods: int, number: int) -> list[Observation]:
+    chance, rows = random.Random(number), []
+    ready_since, now = datetime.fromtimestamp(0, UTC), datetime.fromtimestamp(600 + 5 * number, UTC)
     for pod in range(pods):
-        size, utilisation = 0.2 + pod % 19 / 10, chance.uniform(0.3, 1)
-        rate, latency = size * utilisation / 0.02, chance.lognormvariate(-2.3, 0.7)
-        measured = latency, rate, 0, rate * latency, size * utilisation, 0, 0.02, 0.02
-        rows.append(Reading(5.0 * step, 5, size, size, *measured, peers=1, age=0, outdated=0, piled_up=0))
+        millicores, latency = 200 + pod % 19 * 100, chance.lognormvariate(-2.3, 0.7)
+        size, cores = Size(Amount(millicores, millicores)), millicores / 1000 * chance.uniform(0.3, 1)
+        sample = Sample(now, 5, latency, cores / 0.02, 0, cores / 0.02 * latency)
+        rows.append(Observation(POLICY, ContainerFacts(size, millicores, ready_since), sample, Usage(now, 5, cores)))
     return rows
 
 
-def trimtab(pods: int, batch: int) -> Callable[[list[Reading[float]]], None]:
-    goals, memories = [goal(0.2, law=Law(pod % 3), ready_since=-600) for pod in range(pods)], [BLANK] * pods
+def trimtab(pods: int, batch: int) -> Round:
+    states = [PodState() for _ in range(pods)]
 
-    def step(rows: list[Reading[float]]) -> None:
-        claims = []
+    def decide(rows: list[Observation]) -> None:
+        claims, tracked = [], list(zip(rows, states, strict=True))
         for start in range(0, pods, batch):
-            part = slice(start, start + batch)
-            decisions, memories[part] = decide(goals[part], rows[part], memories[part], 5)
-            claims += [Claim(wanted, 5, wanted) for wanted, *_ in decisions]
+            proposals = step(tracked[start : start + batch], rows[0].sample.time, 5)
+            claims += [Claim(proposal.cpu, 5, proposal.cpu) for proposal in proposals]
         for start in range(0, pods, PODS_PER_NODE):
             solve(claims[start : start + PODS_PER_NODE], 15_000)
 
-    return step
+    return decide
 
 
-def peer(pods: int) -> Callable[[list[Reading[float]]], None]:
+def peer(pods: int) -> Round:
     controllers = [plain_loop.Controller() for _ in range(pods)]
 
-    def step(rows: list[Reading[float]]) -> None:
+    def decide(rows: list[Observation]) -> None:
         pairs = zip(controllers, rows, strict=True)
-        wanted = [controller.step(int(row.size * 1000), row.response_time, 0.2) for controller, row in pairs]
+        wanted = [controller.step(row.container.cpu, row.sample.response_time, 0.2) for controller, row in pairs]
         for start in range(0, pods, PODS_PER_NODE):
             plain_loop.share(wanted[start : start + PODS_PER_NODE], 15_000)
 
-    return step
+    return decide
 
 
-def rate(pods: int, step: Callable[[list[Reading[float]]], None]) -> float:
+def rate(pods: int, decide: Round) -> float:
     """The median of several steps."""
     seconds = []
     for number in range(STEPS):
-        rows, started = readings(pods, number), time.process_time()
-        step(rows)
+        rows, started = observations(pods, number), time.process_time()
+        decide(rows)
         seconds.append(time.process_time() - started)
     return pods / sorted(seconds)[STEPS // 2]
 
@@ -69,7 +77,7 @@ def main() -> None:
     for pods in (1_000, 10_000, 100_000):
         batch = pods // len(PARTITIONS)
         runs[f"trimtab, {pods:,} pods, {batch:,} to a partition"] = rate(pods, trimtab(pods, batch))
-    print(f"Law and solver together. Every node has {PODS_PER_NODE} pods and is full.\n")
+    print(f"Step and solver together. Every node has {PODS_PER_NODE} pods and is full.\n")
     rows = [[name, f"{speed:,.0f}", f"{speed / plain:.3f}"] for name, speed in runs.items()]
     stdout.print(table(["", "PODS PER CPU-SECOND", "OVER THE PLAIN LOOP"], rows), "")
 

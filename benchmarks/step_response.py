@@ -10,7 +10,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from benchmarks.closed_loop import PERIOD, Moment, Setup, run
-from trimtab.capacity.control import LAWS
+from trimtab.sizing.laws import LAWS
 from trimtab_cli.output import stdout, table
 from trimtab_workload.model import Load
 
@@ -59,10 +59,10 @@ def growth_for_a_slow_dependency(setup: Setup) -> str:
 def main() -> None:
     rows = []
     for signal, base in SIGNALS.items():
-        for name, law in LAWS.items():
+        for law in LAWS:
             setup = replace(base, law=law)
             rows.append(
-                [signal, name, *tripling(setup), writes_under_noise(setup), growth_for_a_slow_dependency(setup)]
+                [signal, law, *tripling(setup), writes_under_noise(setup), growth_for_a_slow_dependency(setup)]
             )
     print(__doc__)
     headers = [

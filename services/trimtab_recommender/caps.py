@@ -11,9 +11,9 @@ from trimtab.api.quantity import spell
 from trimtab.api.size import UNBOUNDED, Amount, Size
 from trimtab.capacity import limit_ranges
 from trimtab.capacity.envelope import Envelope, within_class
-from trimtab.capacity.gain_control import FLOOR_MILLICORES
-from trimtab.capacity.memory import MARGIN
 from trimtab.messages.nodescales import Binding
+from trimtab.sizing.constants import SMALLEST_CPU
+from trimtab.sizing.memory import MARGIN
 from trimtab_recommender.member import Member
 
 
@@ -77,14 +77,14 @@ def _cap_cpu(
     bounds, now = member.policy.cpu, member.applied.cpu
     fixed_limit = now.limit if not wish.limit_ratio else 0
     lowest = envelope.least_under(fixed_limit) if fixed_limit else envelope.least
-    smallest = max(lowest, FLOOR_MILLICORES)
+    smallest = max(lowest, SMALLEST_CPU)
 
     request, binding = wish.cpu, None
     for rule, least, most in (  # a later rule overrides an earlier one
         (Binding.MIN_RESOURCES, bounds.least, UNBOUNDED),
         (Binding.MAX_RESOURCES, 0, bounds.most),
         (Binding.CONTAINER_LIMIT, 0, fixed_limit or UNBOUNDED),
-        (Binding.CEILING, 0, max(ceiling.most, FLOOR_MILLICORES)),
+        (Binding.CEILING, 0, max(ceiling.most, SMALLEST_CPU)),
         (Binding.LIMIT_RANGE, lowest, envelope.most),
         (Binding.QUOTA, 0, _share_of_quota(member, envelope, siblings)),
     ):

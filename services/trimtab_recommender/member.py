@@ -12,7 +12,8 @@ from trimtab.api.pod import Container, Pod, ResizeState
 from trimtab.api.pod_address import address_of
 from trimtab.api.size import Resource, Size
 from trimtab.api.sla import ServiceLevelAgreement
-from trimtab_recommender.policy import Policy
+from trimtab.sizing.observation import ContainerFacts
+from trimtab.sizing.policy import Policy
 
 _FIRST_REQUEST = 100  # millicores, for a container with no request and an SLA with no default
 
@@ -65,6 +66,22 @@ class Member:
     @cached_property
     def preview(self) -> bool:
         return self.policy.preview or "cpu" in self.rivals or self.obstacle is not None or stops(self.brake)
+
+    @cached_property
+    def facts(self) -> ContainerFacts:
+        status = self.pod.container_status(self.container.name)
+        ended = status.last_state.terminated if status else None
+        return ContainerFacts(
+            size=self.applied,
+            cpu=self.present_cpu,
+            ready_since=self.ready_since,
+            template=self.template,
+            is_resizing=self.in_flight,
+            is_preview=self.preview,
+            is_paused=self.brake is not None,
+            domain=self.domain,
+            oom_killed_at=ended.finished_at if ended and ended.reason == "OOMKilled" else None,
+        )
 
 
 @dataclass

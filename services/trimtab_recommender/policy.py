@@ -1,53 +1,18 @@
 """An SLA's spec, checked and turned into numbers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from trimtab.api import quantity
 from trimtab.api.size import RESOURCES, UNBOUNDED, Resource, ResourceList
-from trimtab.api.sla import MemoryPolicy, SlaSpec
-from trimtab.capacity.control import LAWS, UTILISATION, Law
-from trimtab.capacity.gain_control import FLOOR_MILLICORES
+from trimtab.api.sla import UTILISATION, SlaSpec
 from trimtab.errors import InputError
 from trimtab.metrics.sidecar_format import PORT
+from trimtab.sizing.constants import SMALLEST_CPU
+from trimtab.sizing.laws import DEFAULT_LAW, LAWS
+from trimtab.sizing.policy import USAGE_ALONE, Bounds, Policy
 
 _LARGEST = {"cpu": 10**9, "memory": 2**60}
 _TARGET_RANGE = (0.0001, 3600)
-_USAGE_ALONE = ""  # in place of a source
-
-
-class Bounds(NamedTuple):
-    default: int
-    least: int
-    most: int
-
-    def clamp(self, amount: int) -> int:
-        return min(max(amount, self.least), self.most)
-
-
-@dataclass(frozen=True)
-class Policy:
-    container: str
-    target: float
-    law: Law
-    source: str
-    port: int
-    preview: bool
-    scales_limits: bool
-    cpu: Bounds
-    memory: Bounds
-    percentile: float  # 0 for the mean
-    utilisation: float
-    memory_policy: MemoryPolicy
-    kept_peak: float
-    warm_up: float
-    warm_up_cpu: int
-    counted: bool
-
-    @property
-    def has_latency(self) -> bool:
-        return self.source != _USAGE_ALONE
 
 
 def policy_of(spec: SlaSpec, sources: Sequence[str], default_source: str, histograms: Sequence[str] = ()) -> Policy:
@@ -71,8 +36,8 @@ def policy_of(spec: SlaSpec, sources: Sequence[str], default_source: str, histog
     return Policy(
         container=spec.service.container,
         target=_TARGET_RANGE[1] if by_usage else _target(spec.metric.response_time),
-        law=Law.QUEUE_MODEL if by_usage else LAWS.get(spec.recommender_logic, Law.QUEUE_MODEL),
-        source=_USAGE_ALONE if by_usage else source,
+        law=spec.recommender_logic if spec.recommender_logic in LAWS and not by_usage else DEFAULT_LAW,
+        source=USAGE_ALONE if by_usage else source,
         port=port,
         preview=spec.mode == "Preview",
         scales_limits=spec.controlled_values == "RequestsAndLimits",
@@ -95,9 +60,9 @@ def unsupported_fields(spec: SlaSpec, policy: Policy) -> Iterator[str]:
             yield f"spec.{name}: with neither minReplicas nor maxReplicas, the count is left alone"
     if spec.min_replicas == 0:
         yield "spec.minReplicas: a workload is never scaled to zero; 1 is used"
-    if not policy.has_latency and (spec.metric.source or LAWS.get(spec.recommender_logic)):
+    if not policy.has_latency and (spec.metric.source or spec.recommender_logic in LAWS.keys() - {DEFAULT_LAW}):
         yield "spec.metric.source and spec.recommenderLogic: with no responseTime, only usage is read"
-    if policy.law is not Law.QUEUE_MODEL and spec.metric.cpu_utilization is not None:
+    if not LAWS[policy.law].models_the_queue and spec.metric.cpu_utilization is not None:
         yield "spec.metric.cpuUtilization: only queueModel keeps to it"
     if spec.recommender_logic and spec.recommender_logic not in LAWS:
         known = ", ".join(LAWS)
@@ -132,7 +97,7 @@ def _resource_lists(spec: SlaSpec) -> dict[str, ResourceList]:
 
 def _bounds(spec: SlaSpec, resource: Resource) -> Bounds:
     default, least, most = (_amount(field, values, resource) for field, values in _resource_lists(spec).items())
-    smallest = FLOOR_MILLICORES if resource == "cpu" else 1
+    smallest = SMALLEST_CPU if resource == "cpu" else 1
     if most is not None and most < smallest:
         cause = f"{spec.max_resources[resource]} is less than a container can run on"
         raise InputError(f"spec.maxResources.{resource}", cause, "raise it, or remove it for no maximum")

@@ -33,7 +33,7 @@ from trimtab_recommender.caps import Rules
 from trimtab_recommender.cohorts import Cohorts
 from trimtab_recommender.headroom import Headroom
 from trimtab_recommender.member import Member
-from trimtab_recommender.plan import Heritage, Observation, TrackKey, propose
+from trimtab_recommender.plan import MeasuredPod, TrackKey, Workloads, propose
 from trimtab_recommender.role import CONTROL_KINDS
 from trimtab_recommender.roster import Roster
 from trimtab_recommender.sampling import Sampler
@@ -50,7 +50,7 @@ class Proposer:
         self._service, self._roster, self._sampler, self._period = service, roster, sampler, period
         self._tracks: dict[str, dict[TrackKey, Track]] = {}
         self._grants, self._cohorts = grants, Cohorts(service.cache, roster, period)
-        self._heritage: Heritage = {}
+        self._workloads: Workloads = {}
         self._starting, self._headroom = asyncio.Lock(), Headroom(period)
         self._exports_spans = has_collector(service.settings.otlp_endpoint)
         self._published: dict[str, set[str]] = {}
@@ -75,7 +75,7 @@ class Proposer:
         sampled = await asyncio.gather(*(self._sample(node, found, rules, started) for node, found in members.items()))
         observations = [seen for _, node_observations in sampled for seen in node_observations]
         entries, self._tracks[partition] = propose(
-            observations, self._tracks.get(partition, {}), clock.now(), self._period, self._heritage
+            observations, self._tracks.get(partition, {}), clock.now(), self._period, self._workloads
         )
 
         rest = iter(entries)
@@ -90,12 +90,12 @@ class Proposer:
             self._cohorts.forget_idle()
             self._sampler.forget_idle()
             living = {sla.metadata.uid for sla in self._service.cache[SLA]}
-            self._heritage = {family: memory for family, memory in self._heritage.items() if family[0] in living}
+            self._workloads = {key: state for key, state in self._workloads.items() if key[0] in living}
         return until_turn(PARTITIONS.index(partition) / len(PARTITIONS), self._period)
 
     async def _sample(
         self, node: str, members: Sequence[Member], rules: dict[str, Rules], started: float
-    ) -> tuple[Context, list[Observation]]:
+    ) -> tuple[Context, list[MeasuredPod]]:
         # One node in each turn of the loop. Short of CPU, the period then stretches and the leases are still renewed.
         async with self._starting:
             await asyncio.sleep(0)
@@ -116,10 +116,10 @@ class Proposer:
                     span.add_event("sample", {"pod": str(seen.member.pod.key), **figures})
             return trace.set_span_in_context(span), observations
 
-    async def _observe(self, member: Member, rules: Rules, crowded: set[str]) -> Observation:
+    async def _observe(self, member: Member, rules: Rules, crowded: set[str]) -> MeasuredPod:
         sample, usage, problem = await self._sampler.measure(member)
         cohort, short_of_room = self._cohorts.of(member), member.pod.metadata.uid in crowded
-        return Observation(member, rules, sample, usage, problem, cohort, short_of_room, hurried=not self.has_time())
+        return MeasuredPod(member, rules, sample, usage, problem, cohort, short_of_room, hurried=not self.has_time())
 
     def _rules(self, sla: ServiceLevelAgreement) -> Rules:
         cache, namespace = self._service.cache, sla.metadata.namespace

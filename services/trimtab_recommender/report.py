@@ -14,8 +14,9 @@ from trimtab.api.sla import MOVED, SCALING, ServiceLevelAgreement, SlaStatus
 from trimtab.capacity import totals
 from trimtab.capacity.size_story import WHY
 from trimtab.messages.nodescales import Binding, Entry
+from trimtab.sizing.policy import Policy
 from trimtab_recommender.member import Census
-from trimtab_recommender.policy import Policy, unsupported_fields
+from trimtab_recommender.policy import unsupported_fields
 
 _COARSE_BUCKETS = 2  # upper over lower edge
 _FEW_REQUESTS, _ENOUGH_REQUESTS = 5, 20  # in a window; two marks, so that the condition does not flap

@@ -21,8 +21,9 @@ from trimtab.capacity.cohort import domain_of
 from trimtab.errors import InputError
 from trimtab.metrics.config import MetricsConfig
 from trimtab.runtime.cache import Cache
+from trimtab.sizing.policy import Policy
 from trimtab_recommender.member import Census, Member
-from trimtab_recommender.policy import Policy, policy_of
+from trimtab_recommender.policy import policy_of
 
 
 class Claim(NamedTuple):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.closed_loop import PERIOD, Setup, run
-from trimtab.capacity.control import Law
+from trimtab.sizing.laws import LAWS
 from trimtab.messages.nodescales import Binding
 from trimtab_workload.model import Load, PodModel
 
@@ -94,7 +94,7 @@ def test_settles_under_steady_noisy_load(rate, seed):
 
 
 @pytest.mark.parametrize("wait", [0.3, 1, 8])
-@pytest.mark.parametrize("law", [Law.QUEUE_MODEL, Law.FIXED_GAIN])
+@pytest.mark.parametrize("law", ["queueModel", "fixedGainControl"])
 def test_holds_when_a_dependency_slows(law, wait):
     setup = Setup(law=law, millicores=2500, bounds=(2500, 64000), forget_at=(200,))
     moments = since(120, run(setup, lambda time: Load(100, 0.02, wait if time >= 120 else 0), 300))
@@ -125,7 +125,7 @@ def test_a_surge_before_the_cost_is_known_is_met_after_the_next_usage(start):
     assert max(moment.response_time for moment in since(80, moments)) <= 0.2
 
 
-@pytest.mark.parametrize("law", Law)
+@pytest.mark.parametrize("law", LAWS)
 def test_an_overload_that_is_over_does_not_make_a_slow_dependency_pass_for_a_backlog(law):
     def load(time):
         return Load(140 if 120 <= time < 125 else 100, 0.02, 1 if time >= 120 else 0)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from trimtab.capacity.gain_control import Gains, gain_control
+from trimtab.sizing.laws.gain_control import Gains, gain_control
 
 
 def steps(millicores, target, response_times, *, adaptive=False):
@@ -9,7 +9,7 @@ def steps(millicores, target, response_times, *, adaptive=False):
     size = np.array([float(millicores)])
     for response_time in response_times:
         used.append((np.nan_to_num(gains.proportional, nan=40)[0], np.nan_to_num(gains.integral, nan=80)[0]))
-        size, gains = gain_control(gains, size, np.array([response_time]), np.array([target]), np.array([adaptive]))
+        size, gains = gain_control(gains, size, np.array([response_time]), np.array([target]), adaptive)
         outputs.append(int(size[0]))
     return outputs, used
 

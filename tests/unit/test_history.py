@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from trimtab.capacity.history import History
+from trimtab.sizing.history import History
 from trimtab.messages.samples import Sample, Usage
 
 

@@ -2,9 +2,9 @@ import pytest
 
 from tests.builders import sla
 from trimtab.api.size import UNBOUNDED
-from trimtab.capacity.control import Law
+from trimtab.sizing.policy import Bounds
 from trimtab.errors import InputError
-from trimtab_recommender.policy import Bounds, policy_of, unsupported_fields
+from trimtab_recommender.policy import policy_of, unsupported_fields
 
 
 def policy(**spec):
@@ -59,10 +59,10 @@ def test_an_absent_key_is_unbounded():
 
 
 @pytest.mark.parametrize(
-    ("name", "law"), [("", Law.QUEUE_MODEL), ("adaptiveGainControl", Law.ADAPTIVE_GAIN), ("pid", Law.QUEUE_MODEL)]
+    ("name", "law"), [("", "queueModel"), ("adaptiveGainControl", "adaptiveGainControl"), ("pid", "queueModel")]
 )
 def test_logic(name, law):
-    assert policy(recommenderLogic=name).law is law
+    assert policy(recommenderLogic=name).law == law
 
 
 def test_fields_that_are_not_honoured_are_named():

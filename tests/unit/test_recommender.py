@@ -12,7 +12,7 @@ from trimtab.messages.samples import Sample, Usage
 from trimtab_recommender import report
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.member import Census
-from trimtab_recommender.plan import Observation, propose
+from trimtab_recommender.plan import MeasuredPod, propose
 from trimtab_recommender.podscales import is_outdated, pod_scale_of
 
 FIXED = {"recommenderLogic": "fixedGainControl"}
@@ -26,7 +26,7 @@ class Loop:
         self.now += timedelta(seconds=5)
         sample = None if response_time is None else Sample(self.now - timedelta(seconds=age), 5, response_time, 20)
         usage = None if cores is None else Usage(self.now, 5, cores)
-        (proposed,), self.tracks = propose([Observation(subject, Rules(), sample, usage)], self.tracks, self.now, 5)
+        (proposed,), self.tracks = propose([MeasuredPod(subject, Rules(), sample, usage)], self.tracks, self.now, 5)
         return proposed
 
 

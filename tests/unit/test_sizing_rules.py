@@ -9,15 +9,15 @@ from tests.builders import MI, NOW, container, entry, member, node, pod, scales,
 from trimtab.api.pod import ContainerState, Terminated
 from trimtab.api.size import Amount
 from trimtab.capacity.cohort import Cohort, carriers
-from trimtab.capacity.memory import memory_for
-from trimtab.capacity.peak import Peak
-from trimtab.capacity.targets import mean_target
+from trimtab.sizing.memory import memory_for
+from trimtab.sizing.peak import Peak
+from trimtab.sizing.targets import mean_target
 from trimtab.errors import InputError
 from trimtab.messages.samples import Sample, Usage
 from trimtab_contention.plan import grant
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.cohorts import cohort_of
-from trimtab_recommender.plan import Observation, propose
+from trimtab_recommender.plan import MeasuredPod, propose
 from trimtab_recommender.policy import policy_of
 
 
@@ -26,7 +26,7 @@ class Loop:
 
     def __init__(self, cpu=2000, state=None, **spec):
         self.cpu, self.memory, self.state, self.spec = cpu, "128Mi", state or {}, spec
-        self.tracks, self.heritage, self.now = {}, {}, NOW
+        self.tracks, self.workloads, self.now = {}, {}, NOW
 
     def run(self, steps, rate=20, *, latency=0.03, cores=None, used=None, edit=None, seconds=5, in_flight=None, **seen):
         size, fixed_usage = seen.pop("size", None), seen.pop("usage", None)
@@ -36,10 +36,10 @@ class Loop:
             subject = pod("web", container(cpu=self.cpu, memory=self.memory, memory_limit=self.memory), **self.state)
             sample = Sample(self.now, 5, latency, rate, 0, in_flight(step) if in_flight else rate * latency)
             usage = fixed_usage or Usage(self.now, 5, rate * 0.02 if cores is None else cores, used)
-            observation = Observation(
+            observation = MeasuredPod(
                 member((edit or (lambda each: each))(subject), **self.spec), Rules(), sample, usage, **seen
             )
-            (self.entry,), self.tracks = propose([observation], self.tracks, self.now, 5, self.heritage)
+            (self.entry,), self.tracks = propose([observation], self.tracks, self.now, 5, self.workloads)
             self.cpu, self.memory = self.entry.capped.cpu.request, str(self.entry.capped.memory.request)
         return self.entry
 
@@ -65,7 +65,7 @@ def test_so_does_one_that_is_already_ready_when_it_is_first_seen(ready_for, foll
 def test_and_then_what_they_know_so_that_it_need_not_wait_to_shrink():
     elder, new = Loop(), Loop(2000, {"ready_since": NOW + timedelta(seconds=100), "metadata": {"uid": "new"}})
     elder.run(20)
-    new.heritage, new.now = elder.heritage, elder.now - timedelta(seconds=1)
+    new.workloads, new.now = elder.workloads, elder.now - timedelta(seconds=1)
     assert new.run(5, cohort=Cohort(millicores=2000)).capped.cpu.request < 2000
 
 
@@ -234,7 +234,7 @@ def test_a_long_window_that_is_still_filling_does_not_inflate_a_slow_new_pod():
     for second in range(5, 120, 5):
         now, subject = NOW + timedelta(seconds=second), member(pod("web", container(cpu=cpu), ready_since=NOW))
         sample, usage = Sample(now, 60, 0.33 if second < 40 else 0.1, 12 * min(second / 60, 1)), Usage(now, 3, 0.24)
-        (proposed,), tracks = propose([Observation(subject, Rules(), sample, usage)], tracks, now, 5)
+        (proposed,), tracks = propose([MeasuredPod(subject, Rules(), sample, usage)], tracks, now, 5)
         sizes.append(cpu := proposed.capped.cpu.request)
     assert 300 < max(sizes) < 1200
 

@@ -15,6 +15,7 @@ from trimtab.api.size import ResourceList
 SUBJECT_TO_LABEL = "app.kubernetes.io/subject-to"
 NODE_LABEL = "system.autoscaler/node"
 SCALING, MOVED = "Scaling", "Moved"  # the conditions that the horizontal service writes
+UTILISATION = 0.95  # of the request, unless `cpuUtilization` says otherwise
 
 Survive = Literal["None", "Pod", "Node", "Zone"]
 MemoryPolicy = Literal["Grow", "GrowAndShrink", "Fixed"]

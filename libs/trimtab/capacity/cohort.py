@@ -9,7 +9,6 @@ from trimtab.api.core import Node
 from trimtab.api.placement import ZONE
 from trimtab.api.pod import Pod
 from trimtab.api.sla import Survive
-from trimtab.messages.nodescales import Binding
 
 _REVISION_LABELS = ("pod-template-hash", "controller-revision-hash", "rollouts-pod-template-hash")
 _ROLLOUT_PAUSE = timedelta(minutes=10)  # with no new pod for this long, two revisions are there to stay
@@ -50,15 +49,3 @@ def is_rolling(pods: Sequence[Pod], now: datetime) -> bool:
 def is_crowded(millicores: float, room: float, most: float | None) -> bool:
     """Whether its node, rather than its own maximum, keeps a pod from growing."""
     return room < min(_ELBOW_ROOM * millicores, most or math.inf)
-
-
-def among(cohort: Cohort, wanted: int, current: int, *, joining: bool, crowded: bool) -> tuple[int, Binding | None]:
-    """The millicores to ask for, and the rule that changed them. A pod is joining until it has samples to go by."""
-    if joining and cohort.millicores > wanted:
-        return cohort.millicores, Binding.STARTING
-    if wanted < current and cohort.rolling:
-        return current, Binding.ROLLOUT
-    # On a full node the room given up is taken, the count rises to make up for it, and the pods shrink again.
-    if wanted < current and crowded and cohort.counted:
-        return current, Binding.CROWDED
-    return wanted, None

@@ -17,9 +17,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trimtab.api.sla import Survive
+from trimtab.api.sla import UTILISATION, Survive
 from trimtab.capacity import count_concurrency, count_rollback
-from trimtab.capacity.control import UTILISATION
 from trimtab.capacity.count_concurrency import Concurrency, busy_workers, pods_for
 from trimtab.capacity.count_rollback import Floor, ScaleIn, Signs
 from trimtab.capacity.count_trial import Pods, Trials, try_more_pods

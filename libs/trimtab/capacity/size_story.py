@@ -21,6 +21,8 @@ WHY: dict[str, str] = {
     Binding.THROTTLED: "it is throttled, so it does not shrink",
     Binding.STARTING: "it is starting",
     Binding.LEARNING: "it has not been watched for long enough to shrink",
+    Binding.OPEN_REQUESTS: "requests are open and none has finished, so it does not shrink",
+    Binding.REBALANCING: "some of its peers have just left, and their traffic has yet to reach it",
     Binding.ROLLOUT: "nothing shrinks during a rollout",
     Binding.CROWDED: "its node is nearly full, so it keeps what it has",
     Binding.SUDDEN_DROP: "most of its load vanished at once, and may return as fast",

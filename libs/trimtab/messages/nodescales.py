@@ -37,6 +37,8 @@ class Binding(StrEnum):
     THROTTLED = "Throttled"
     STARTING = "Starting"
     LEARNING = "Learning"
+    OPEN_REQUESTS = "OpenRequests"
+    REBALANCING = "Rebalancing"
     ROLLOUT = "Rollout"
     CROWDED = "Crowded"
     SUDDEN_DROP = "SuddenDrop"

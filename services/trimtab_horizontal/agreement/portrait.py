@@ -12,9 +12,8 @@ from trimtab.api.kinds import NODE, SLA
 from trimtab.api.meta import Condition, Key, find_condition
 from trimtab.api.pause import Target, stops
 from trimtab.api.pod import Pod
-from trimtab.api.sla import SCALING, ServiceLevelAgreement, SlaSpec
+from trimtab.api.sla import SCALING, UTILISATION, ServiceLevelAgreement, SlaSpec
 from trimtab.capacity.cohort import domain_of
-from trimtab.capacity.control import UTILISATION
 from trimtab.capacity.count import (
     PATIENCE,
     Count,

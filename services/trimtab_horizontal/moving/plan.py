@@ -13,10 +13,9 @@ from trimtab.api.game import keys
 from trimtab.api.placement import EVICTION_BANS
 from trimtab.api.pod import Pod
 from trimtab.api.size import Resource
-from trimtab.api.sla import LastMove, ServiceLevelAgreement
+from trimtab.api.sla import UTILISATION, LastMove, ServiceLevelAgreement
 from trimtab.capacity.accounting import footprint
 from trimtab.capacity.cohort import is_rolling
-from trimtab.capacity.control import UTILISATION
 from trimtab.messages.answers import Outcome
 from trimtab.messages.nodescales import Entry
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trimtab.capacity.gain_control import Gains, gain_control
+from trimtab.sizing.laws.gain_control import Gains, gain_control
 from trimtab_backtest.fleet import Fleet
 from trimtab_backtest.run import Seen
 from trimtab_backtest.scenario import STEP, Scenario

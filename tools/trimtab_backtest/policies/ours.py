@@ -1,22 +1,25 @@
 """trimtab, through the functions that the recommender and the horizontal service call. This file decides nothing."""
 
-import math
 from datetime import UTC, datetime
 from statistics import fmean
 
+from trimtab.api.size import Amount, Size
 from trimtab.capacity import count, outlook
-from trimtab.capacity.cohort import Cohort, among, carriers, is_crowded
-from trimtab.capacity.control import BLANK, Decision, decide, goal
-from trimtab.capacity.history import History
+from trimtab.capacity.cohort import Cohort, is_crowded
 from trimtab.capacity.traffic import PodTraffic, traffic_of
 from trimtab.forecasting.series import Series
 from trimtab.messages.nodescales import Binding
 from trimtab.messages.samples import Sample, Usage
+from trimtab.sizing.observation import ContainerFacts, Observation
+from trimtab.sizing.policy import Policy
+from trimtab.sizing.state import PodState
+from trimtab.sizing.step import step
 from trimtab_backtest.fleet import Fleet, Group
 from trimtab_backtest.run import Seen
 from trimtab_backtest.scenario import STEP, USAGE_EVERY, Scenario
 
 _FIRST_UTILISATION = 0.75
+_LONG_AGO = datetime.fromtimestamp(-86_400, UTC)
 
 
 class Trimtab:
@@ -27,7 +30,8 @@ class Trimtab:
         self._terms = count.Terms(count.lead_for(scenario.pod_delay, scenario.metric_delay, STEP), scenario.survive)
         self._lookout = outlook.Lookout(history, self._terms.lead)
         self._minute: list[float] = []
-        self._history, self._size_memory, self._count_state = History(), BLANK, count.CountState()
+        self._policy = Policy(container="app", source="sidecar", target=scenario.target, counted=True)
+        self._pod_state, self._count_state = PodState(), count.CountState()
         self._staying = 0
 
     def start(self, work: float) -> tuple[int, float]:
@@ -48,13 +52,18 @@ class Trimtab:
         fullest = (("fullest", domains[0]),) if len(domains) > 1 else ()
         cohort = Cohort(fleet.ready, fleet.changed_at, self._staying, _millicores(pod), 0, fleet.rolling, True, fullest)
         sample, usage = _measured(pod, seen)
-        decision = self._decide(fleet.now, pod, cohort, sample, usage)
-        wanted, _ = among(cohort, decision.millicores, _millicores(pod), joining=False, crowded=crowded)
+        serving = Observation(self._policy, self._container(fleet, pod, _LONG_AGO), sample, usage, cohort, crowded)
+        starting = [
+            (Observation(self._policy, self._container(fleet, group, None), cohort=cohort, crowded=crowded), PodState())
+            for group in fleet.starting
+        ]
+        proposal, *for_starting = step([(serving, self._pod_state), *starting], _time(fleet.now), STEP)
         for group in fleet.serving:
-            fleet.resize(group, wanted / 1000)
-        for group in fleet.starting:
-            own = _millicores(group)
-            fleet.resize(group, among(cohort, own, own, joining=True, crowded=crowded)[0] / 1000)
+            fleet.resize(group, proposal.cpu / 1000)
+        for group, own in zip(fleet.starting, for_starting, strict=True):
+            fleet.resize(group, own.cpu / 1000)
+        if (decision := proposal.decision) is None:
+            return
 
         supply = count.Supply(
             replicas=fleet.replicas,
@@ -64,9 +73,9 @@ class Trimtab:
             room=fleet.room(pod),
             reserve=decision.reserve,
             crowded=crowded,
-            exhausted=decision.urgency > 1 and wanted > 1000 * fleet.room(pod),
+            exhausted=decision.urgency > 1 and proposal.cpu > 1000 * fleet.room(pod),
             domains=domains,
-            settled=not fleet.rolling and decision.binding is not Binding.SUDDEN_DROP,
+            settled=not fleet.rolling and proposal.binding is not Binding.SUDDEN_DROP,
             rolling=fleet.rolling,
             traffic=traffic_of([PodTraffic(sample, usage, pod.cores, decision.cost, decision.urgency)], fleet.ready),
         )
@@ -77,15 +86,18 @@ class Trimtab:
         self._staying = planned.staying if planned.staying < planned.replicas else 0
         fleet.scale(planned.replicas)
 
-    def _decide(self, now: float, pod: Group, cohort: Cohort, sample: Sample, usage: Usage | None) -> Decision:
-        self._history.note(now, pod.cores, cohort.peers, resized_at=now, joined_at=cohort.changed_at)
-        reading = self._history.read(sample, usage, even_outdated=True)
-        assert reading is not None
-        aim = goal(
-            self._scenario.target, ready_since=-math.inf, peers=cohort.peers, staying=carriers(cohort, "emptiest")
+    @staticmethod
+    def _container(fleet: Fleet, group: Group, ready_since: datetime | None) -> ContainerFacts:
+        """The model's pods have a hard size, as Guaranteed ones do."""
+        millicores, template = _millicores(group), round(1000 * fleet.template)
+        return ContainerFacts(
+            size=Size(Amount(millicores, millicores)),
+            cpu=millicores,
+            ready_since=ready_since,
+            template=Size(Amount(template, template)),
+            resized_at=fleet.now,
+            domain="emptiest",
         )
-        (decision,), (self._size_memory,) = decide([aim], [reading], [self._size_memory], STEP)
-        return decision
 
     def _observe(self, demand: float) -> None:
         self._minute.append(demand)

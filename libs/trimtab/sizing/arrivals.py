@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.capacity.columns import Flags, Floats
-from trimtab.capacity.elementwise import (
+from trimtab.sizing.columns import Flags, Floats
+from trimtab.sizing.elementwise import (
     Operand,
     clip,
     fmax,

@@ -8,8 +8,8 @@ from collections import deque
 from math import nan
 from typing import NamedTuple
 
-from trimtab.capacity.columns import Reading
 from trimtab.messages.samples import Sample, Usage
+from trimtab.sizing.columns import Reading
 
 _KEPT_SECONDS = 300
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.capacity.columns import Flags, Floats, Reading
-from trimtab.capacity.elementwise import (
+from trimtab.sizing.columns import Flags, Floats, Reading
+from trimtab.sizing.elementwise import (
     fmax,
     fmin,
     isnan,
@@ -18,7 +18,7 @@ from trimtab.capacity.elementwise import (
     toward,
     where,
 )
-from trimtab.capacity.queueing import cost_explaining, cpu_time
+from trimtab.sizing.queueing import cost_explaining, cpu_time
 
 _FULL = 0.92  # of the pod's CPU; measurements rarely show all of it
 _OVERFLOWING = 0.99  # for a pod that still meets its target

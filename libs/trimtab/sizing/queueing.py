@@ -5,8 +5,8 @@ A request needs `service` seconds of one core. Together the requests need `deman
 
 import numpy as np
 
-from trimtab.capacity.columns import Floats
-from trimtab.capacity.elementwise import (
+from trimtab.sizing.columns import Floats
+from trimtab.sizing.elementwise import (
     maximum,
     minimum,
     where,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy import float64, ndarray
 
-from trimtab.capacity.columns import Flags, Floats
+from trimtab.sizing.columns import Flags, Floats
 
 Operand = Floats | float
 
@@ -61,11 +61,3 @@ def pick(rows: Sequence[Floats], index: Floats) -> Floats:
     """For each pod, its figure in the row of this index, which is rounded and held within the rows."""
     index = clip(or_else(index) + 0.5, 0, len(rows) - 1)
     return np.choose(index.astype(np.intp), rows) if type(index) is ndarray else rows[int(index)]
-
-
-def first_of(*rules: Flags) -> Floats:
-    """For each pod, the index of the first rule that holds, or the number of rules."""
-    first: Operand = len(rules)
-    for index in reversed(range(len(rules))):
-        first = where(rules[index], index, first)
-    return first  # type: ignore[return-value]

@@ -36,10 +36,7 @@ class Reading(NamedTuple, Generic[F]):
 
 
 class Goal(NamedTuple, Generic[F]):
-    law: F
     target: F  # for the mean response time
-    ready_since: F  # NaN while the pod is not ready
-    gradual: F  # 0 for a preview, which should show where the size would end up
     utilisation: F  # the most, at the expected rate
     peers: F  # the pods that share the load now, this one included
     staying: F  # those of them that must be able to carry it alone

@@ -1,0 +1,54 @@
+"""Memory follows its peak. Too little of it kills, so it grows at once and shrinks only on a day's evidence."""
+
+import math
+from datetime import datetime
+
+from trimtab.api.size import UNBOUNDED, Amount
+from trimtab.sizing.constants import RECENT_KILL_SECONDS, UNBOUNDED_MEMORY_GROWTH
+from trimtab.sizing.observation import Observation
+from trimtab.sizing.state import PodState
+
+MARGIN = 1.2  # over the peak
+_NEARLY_FULL = 0.9  # of the request
+_WASTEFUL = 1.5  # times the peak
+_AFTER_A_KILL = 1.5  # times the limit, since the peak that killed was never measured
+_MI = 2**20
+_LEAST_RESCUE = 100 * _MI
+
+
+def note_memory(seen: Observation, state: PodState, now: datetime) -> None:
+    if seen.usage and seen.usage.memory:
+        state.working_set.note(now.timestamp(), seen.usage.memory)
+    killed_at = seen.container.oom_killed_at
+    if killed_at and killed_at != state.oom_killed_at:
+        is_recent = (now - killed_at).total_seconds() < RECENT_KILL_SECONDS
+        state.oom_killed_at, state.oom_limit = killed_at, seen.container.size.memory.limit if is_recent else 0
+
+
+def wanted_memory(seen: Observation, state: PodState) -> Amount:
+    policy, now = seen.policy, seen.container.size.memory
+    if policy.memory_policy == "Fixed":
+        return now
+    may_shrink = policy.memory_policy == "GrowAndShrink" and state.working_set.complete
+    request = memory_for(now, state.working_set.highest, killed_at=state.oom_limit, may_shrink=may_shrink).request
+    if state.is_joining and now.request:
+        request = max(request, seen.cohort.memory)
+    if policy.memory.most == UNBOUNDED:
+        template, first = seen.container.template.memory, (state.first_size or seen.container.size).memory
+        start = max(template.request, template.limit) or max(first.request, first.limit)
+        request = min(request, max(now.request, UNBOUNDED_MEMORY_GROWTH * start))
+    return Amount(request, now.limit and max(now.limit, request))
+
+
+def memory_for(now: Amount, peak: float, *, killed_at: int = 0, may_shrink: bool = False) -> Amount:
+    """`killed_at` is the limit under which the container was lately killed for want of memory, or 0."""
+    request = now.request
+    if request and peak and (peak > _NEARLY_FULL * request or (may_shrink and request > _WASTEFUL * peak)):
+        request = _whole(MARGIN * peak)
+    rescue = killed_at and _whole(max(_AFTER_A_KILL * killed_at, killed_at + _LEAST_RESCUE))
+    request = max(request, rescue)
+    return Amount(request, now.limit and max(now.limit, request))
+
+
+def _whole(amount: float) -> int:
+    return math.ceil(amount / _MI) * _MI
