@@ -79,7 +79,12 @@ def run(setup: Setup, load_at: Callable[[float], Load], seconds: int) -> Iterato
             if setup.kosmos_sidecar:
                 reply = SidecarReply(reply.response_time, reply.request_count, reply.throughput)
             container = ContainerFacts(
-                _guaranteed(size), size, _LONG_AGO, _guaranteed(setup.millicores), is_resizing=bool(resizes)
+                _guaranteed(size),
+                size,
+                _LONG_AGO,
+                _guaranteed(setup.millicores),
+                is_resizing=bool(resizes),
+                is_guaranteed=True,
             )
             (proposal,) = step([(Observation(policy, container, reply.sample(time), usage), state)], time, PERIOD)
             if not resizes:

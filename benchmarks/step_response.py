@@ -61,9 +61,7 @@ def main() -> None:
     for signal, base in SIGNALS.items():
         for law in LAWS:
             setup = replace(base, law=law)
-            rows.append(
-                [signal, law, *tripling(setup), writes_under_noise(setup), growth_for_a_slow_dependency(setup)]
-            )
+            rows.append([signal, law, *tripling(setup), writes_under_noise(setup), growth_for_a_slow_dependency(setup)])
     print(__doc__)
     headers = [
         "SAMPLES",

@@ -356,6 +356,19 @@ channels:
     x-stream: trimtab-cluster
     x-internal: true
     x-format: 2
+  reconcile.probefailure:
+    address: trimtab.v1.reconcile.probefailure.{namespace}.{name}
+    summary: The present state of one ProbeFailure.
+    parameters:
+      namespace: {}
+      name: {}
+    messages:
+      ReconcileEvent.probefailure:
+        payload:
+          $ref: internal/ReconcileEvent.probefailure.schema.json
+    x-stream: trimtab-cluster
+    x-internal: true
+    x-format: 2
   reconcile.intelligenthorizontalpodautoscaler:
     address: trimtab.v1.reconcile.intelligenthorizontalpodautoscaler.{namespace}.{name}
     summary: The present state of one IntelligentHorizontalPodAutoscaler.
@@ -718,6 +731,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/reconcile.podscale'
+  watcher.sends.reconcile.probefailure:
+    action: send
+    channel:
+      $ref: '#/channels/reconcile.probefailure'
   watcher.sends.reconcile.intelligenthorizontalpodautoscaler:
     action: send
     channel:

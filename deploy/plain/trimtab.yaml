@@ -1001,6 +1001,13 @@ rules:
     - list
     - watch
   - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - autoscaling.kapacitystack.io
     resources:
     - intelligenthorizontalpodautoscalers

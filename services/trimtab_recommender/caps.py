@@ -32,6 +32,8 @@ class Wish(NamedTuple):
     may_shrink: bool
     fits_in_memory: bool | None = None  # whether its usage leaves a margin under the SLA's maximum, if that is known
     memory: Amount | None = None  # as it is, if None
+    least_limit: int = 0  # of CPU, unless spec.maxResources is lower
+    floor: int = 0  # the CPU that a full node should leave it
 
 
 class Capped(NamedTuple):
@@ -67,7 +69,7 @@ def cap(member: Member, wish: Wish, rules: Rules) -> Capped:
     if size != member.applied and (cause := limit_ranges.objection(pod.resized(container.name, size), rules.ranges)):
         stays = member.applied.cpu.request
         return Capped(member.applied, stays, Binding.LIMIT_RANGE, cause, most=stays, least=stays)
-    floor = min(max(member.policy.cpu.least, least), size.cpu.request)
+    floor = min(max(member.policy.cpu.least, least, wish.floor), size.cpu.request)
     return Capped(size, floor, binding, ceiling.cause if binding is Binding.CEILING else "", note, most, least)
 
 
@@ -76,7 +78,8 @@ def _cap_cpu(
 ) -> tuple[Amount, int, Binding | None]:
     bounds, now = member.policy.cpu, member.applied.cpu
     fixed_limit = now.limit if not wish.limit_ratio else 0
-    lowest = envelope.least_under(fixed_limit) if fixed_limit else envelope.least
+    least_limit = fixed_limit or (min(wish.least_limit, bounds.most, envelope.most) if wish.limit_ratio else 0)
+    lowest = envelope.least_under(least_limit) if least_limit else envelope.least
     smallest = max(lowest, SMALLEST_CPU)
 
     request, binding = wish.cpu, None
@@ -92,11 +95,13 @@ def _cap_cpu(
             request, binding = min(max(request, least), most), rule
 
     if not wish.may_shrink and request <= now.request:
-        return now, smallest, None
+        if least_limit <= now.limit:
+            return now, smallest, None
+        request, binding = now.request, None
     if not wish.limit_ratio:
         return Amount(request, fixed_limit), smallest, binding
-    scaled = now.limit if request == now.request else math.ceil(request * wish.limit_ratio)
-    limit = max(min(scaled, bounds.most), 0 if wish.may_shrink else now.limit)
+    scaled = math.ceil(request * wish.limit_ratio - 1e-9)
+    limit = max(min(scaled, bounds.most), least_limit, 0 if wish.may_shrink else now.limit)
     return envelope.fit(Amount(request, limit)), smallest, binding
 
 

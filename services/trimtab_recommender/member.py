@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from trimtab.api import pod_health, size_requests
 from trimtab.api.core import Service
 from trimtab.api.meta import Key
 from trimtab.api.obstacles import Obstacle
@@ -20,7 +21,7 @@ _FIRST_REQUEST = 100  # millicores, for a container with no request and an SLA w
 
 @dataclass(frozen=True)
 class Member:
-    """A running pod whose container is measured. It lasts until the pod changes, so it is worth caching on."""
+    """A running pod whose container has started. It lasts until the pod changes, so it is worth caching on."""
 
     pod: Pod
     container: Container
@@ -30,9 +31,10 @@ class Member:
     policy: Policy
     rivals: dict[Resource, str]  # another autoscaler that governs this resource
     obstacle: Obstacle | None = None  # it cannot be resized, and is measured only for the count
-    template: Size = field(default_factory=Size)  # nothing, unless a ReplicaSet or StatefulSet owns the pod
+    template: Size = field(default_factory=Size)  # nothing, if its owner's kind is not one that we watch
     brake: Brake | None = None
     domain: str = ""  # its node or zone, if the loss of one is to be survived
+    probe_failed_at: datetime | None = None
 
     @cached_property
     def key(self) -> Key:
@@ -70,7 +72,8 @@ class Member:
     @cached_property
     def facts(self) -> ContainerFacts:
         status = self.pod.container_status(self.container.name)
-        ended = status.last_state.terminated if status else None
+        ended = pod_health.last_end(status) if status else None
+        since, failed_at = self.ready_since, self.probe_failed_at
         return ContainerFacts(
             size=self.applied,
             cpu=self.present_cpu,
@@ -80,7 +83,13 @@ class Member:
             is_preview=self.preview,
             is_paused=self.brake is not None,
             domain=self.domain,
-            oom_killed_at=ended.finished_at if ended and ended.reason == "OOMKilled" else None,
+            is_guaranteed=self.pod.status.qos_class == "Guaranteed",
+            is_pinned="cpu" in size_requests.pinned(self.pod, self.container.name),
+            is_down=pod_health.is_down(self.pod),
+            ended_at=ended.finished_at if ended else None,
+            was_oom_killed=ended is not None and ended.reason == "OOMKilled",
+            lost_readiness_at=pod_health.lost_readiness_at(self.pod),
+            probe_failed_at=failed_at if since and failed_at and failed_at > since else None,  # a start fails some
         )
 
 
@@ -93,3 +102,8 @@ class Census:
     blocked: list[tuple[Pod, Obstacle]] = field(default_factory=list)
     lost_to: set[str] = field(default_factory=set)  # older SLAs
     brake: Brake | None = None  # on the SLA itself
+
+    @property
+    def pods(self) -> list[Pod]:
+        """Each of them once, whether or not it can be resized."""
+        return [*(member.pod for member in self.members if not member.obstacle), *(pod for pod, _ in self.blocked)]

@@ -1,21 +1,23 @@
 """One period's proposals for many pods: measurements in, entries out."""
 
-import math
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from trimtab.api.pod import ResizeState
-from trimtab.api.size import UNBOUNDED
+from trimtab.api.size import UNBOUNDED, Amount
 from trimtab.capacity.cohort import Cohort
-from trimtab.messages.nodescales import Binding, Entry
+from trimtab.messages.nodescales import Binding, Entry, Rollback
 from trimtab.messages.samples import Sample, Usage
+from trimtab.sizing.harm import Incident
 from trimtab.sizing.observation import Observation
 from trimtab.sizing.state import PodState, WorkloadState
 from trimtab.sizing.step import Proposal, step
 from trimtab_recommender.caps import Capped, Rules, Wish, fits_in_memory
 from trimtab_recommender.member import Member
 from trimtab_recommender.track import Track
+
+_ROLLBACK_SHOWN = 3600  # seconds
 
 
 class MeasuredPod(NamedTuple):
@@ -47,7 +49,7 @@ def propose(
     tracks = {_key(pod.member): previous.get(_key(pod.member)) or _new_track(pod.member, workloads) for pod in pods}
     tracked = list(zip(pods, tracks.values(), strict=True))
     proposals = step([(_observation(pod), track.sizing) for pod, track in tracked], now, period)
-    return [_entry(*each, proposal) for each, proposal in zip(tracked, proposals, strict=True)], tracks
+    return [_entry(*each, proposal, now) for each, proposal in zip(tracked, proposals, strict=True)], tracks
 
 
 def _key(member: Member) -> TrackKey:
@@ -63,16 +65,19 @@ def _observation(pod: MeasuredPod) -> Observation:
     return Observation(pod.member.policy, pod.member.facts, pod.sample, pod.usage, pod.cohort, pod.crowded, pod.hurried)
 
 
-def _entry(pod: MeasuredPod, track: Track, proposal: Proposal) -> Entry:
+def _entry(pod: MeasuredPod, track: Track, proposal: Proposal, now: datetime) -> Entry:
     member, requested, decision = pod.member, pod.member.requested, proposal.decision
     track.infeasible |= member.resize_state is ResizeState.INFEASIBLE
-    track.limit_ratio = track.limit_ratio if member.in_flight else _limit_ratio(member, track.limit_ratio)
+    track.has_new_harm = proposal.harm is not None
+    limit_ratio = _limit_ratio(member, track.sizing.template.cpu)
     wish = Wish(
         proposal.cpu,
-        track.limit_ratio,
+        limit_ratio,
         not proposal.is_held or proposal.binding is Binding.THREAD_BOUND,
         fits_in_memory(member, pod.usage.memory if pod.usage else None),
         proposal.memory,
+        proposal.least_limit,
+        proposal.floor,
     )
     capped = track.capped(member, wish, pod.rules)
     if member.brake and not member.preview:
@@ -99,9 +104,9 @@ def _entry(pod: MeasuredPod, track: Track, proposal: Proposal) -> Entry:
         held=proposal.is_held,
         preview=member.preview,
         urgency=min(proposal.urgency, 1e6),
-        limit_ratio=track.limit_ratio,
+        limit_ratio=limit_ratio,
         memory_note=capped.memory_note,
-        sample=pod.sample,
+        sample=proposal.sample,
         usage=pod.usage,
         demand=_millicores(decision.demand) if decision and (decision.demand or decision.found.idle) else None,
         reserve=_millicores(decision.reserve) if decision else 0,
@@ -109,6 +114,8 @@ def _entry(pod: MeasuredPod, track: Track, proposal: Proposal) -> Entry:
         most=most if most < UNBOUNDED else None,
         least=capped.least,
         template=member.template.cpu.request,
+        least_limit=min(proposal.least_limit, capped.size.cpu.limit),
+        rollback=_rollback(track.sizing.workload.harm, now),
     )
 
 
@@ -116,11 +123,16 @@ def _millicores(cores: float) -> int:
     return round(1000 * cores)
 
 
-def _limit_ratio(member: Member, remembered: float) -> float:
-    """The ratio that the pod came with. It is remembered, since rounding and ceilings would wear it away."""
-    cpu = member.applied.cpu
-    if member.pod.status.qos_class == "Guaranteed":
+def _limit_ratio(member: Member, template: Amount) -> float:
+    """The template's, since floors and rounding wear away the pod's own. 0 leaves the limit alone."""
+    if member.facts.is_guaranteed:
         return 1
-    if not (member.policy.scales_limits and cpu.limit and cpu.request):
+    if not (member.policy.scales_limits and member.applied.cpu.limit and template.limit and template.request):
         return 0
-    return remembered if cpu.limit <= math.ceil(cpu.request * remembered) else min(cpu.limit / cpu.request, 1e9)
+    return min(template.limit / template.request, 1e9)
+
+
+def _rollback(harm: Incident | None, now: datetime) -> Rollback | None:
+    if harm is None or now.timestamp() - harm.at > _ROLLBACK_SHOWN:
+        return None
+    return Rollback(harm.symptom, datetime.fromtimestamp(harm.at, UTC), harm.size)

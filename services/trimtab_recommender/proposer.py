@@ -19,7 +19,7 @@ from trimtab.api.meta import Key
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.bus.connection import TooLargeError
 from trimtab.capacity.cohort import is_crowded
-from trimtab.capacity.size_story import outcome_of, verdict_on
+from trimtab.capacity.size_story import outcome_of, verdict_on, verdict_on_rollback
 from trimtab.messages.decisions import Reference
 from trimtab.messages.narration import WANT
 from trimtab.messages.nodescales import PROPOSED, Binding, Entry, NodeScales
@@ -27,6 +27,7 @@ from trimtab.runtime import clock
 from trimtab.runtime.board import Board
 from trimtab.runtime.jobs import all_of
 from trimtab.runtime.partitions import PARTITIONS, partition_of
+from trimtab.runtime.rollbacks import ROLLBACKS
 from trimtab.runtime.service import Service
 from trimtab.runtime.telemetry import has_collector, tracer
 from trimtab_recommender.caps import Rules
@@ -56,6 +57,7 @@ class Proposer:
         self._published: dict[str, set[str]] = {}
         service.controller("propose", self.reconcile, keys=lambda: PARTITIONS, needs=CONTROL_KINDS, partition=str)
         service.leases.on_change(self._forget_lost_partitions)
+        ROLLBACKS.labels("size")  # from zero, so that the first one is an increase
         _MANAGED.set_function(self.managed)
         _HEADROOM.set_function(lambda: self._headroom.share(time.monotonic()))
 
@@ -77,6 +79,10 @@ class Proposer:
         entries, self._tracks[partition] = propose(
             observations, self._tracks.get(partition, {}), clock.now(), self._period, self._workloads
         )
+
+        for entry, track in zip(entries, self._tracks[partition].values(), strict=True):
+            if track.has_new_harm:
+                self._tell_of_rollback(entry)
 
         rest = iter(entries)
         batches = [
@@ -154,6 +160,11 @@ class Proposer:
                 continue
             elif pod := self._service.cache[POD].get(entry.key):
                 journal.stance(verdict_on(pod, entry, WANT), tolerance=tolerance)
+
+    def _tell_of_rollback(self, entry: Entry) -> None:
+        ROLLBACKS.labels("size").inc()
+        if entry.rollback and (pod := self._service.cache[POD].get(entry.key)):
+            self._service.journal.action(verdict_on_rollback(pod, entry, entry.rollback))
 
     def _forget_lost_partitions(self) -> None:
         holds = self._service.leases.holds

@@ -12,9 +12,10 @@ from trimtab.api.pause import noted, stops
 from trimtab.api.quantity import spell, units
 from trimtab.api.sla import MOVED, SCALING, ServiceLevelAgreement, SlaStatus
 from trimtab.capacity import totals
-from trimtab.capacity.size_story import WHY
+from trimtab.capacity.size_story import WHY, rollback_story
 from trimtab.messages.nodescales import Binding, Entry
 from trimtab.sizing.policy import Policy
+from trimtab_recommender import health_report
 from trimtab_recommender.member import Census
 from trimtab_recommender.policy import unsupported_fields
 
@@ -22,6 +23,7 @@ _COARSE_BUCKETS = 2  # upper over lower edge
 _FEW_REQUESTS, _ENOUGH_REQUESTS = 5, 20  # in a window; two marks, so that the condition does not flap
 
 _OBSTACLES = tuple(Binding)[: tuple(Binding).index(Binding.NO_SAMPLES)]  # the rules that can be blamed for a miss
+_CALM = (Binding.LULL, *tuple(Binding)[tuple(Binding).index(Binding.TARGET) : tuple(Binding).index(Binding.OVERRIDE)])
 
 
 def invalid(problem: str, generation: int, previous: SlaStatus, now: datetime) -> SlaStatus:
@@ -39,9 +41,9 @@ def status_of(
     grants = {entry.uid: entry.granted for entry in entries if entry.granted}
     brake = census.brake or next((member.brake for member in census.members if member.brake), None)
     conditions = [
-        *_readiness(policy, census, entries),
-        _target_met(policy, entries, paused=any(stops(member.brake) for member in census.members)),
-        *_warnings(sla, policy, census, entries),
+        *_readiness(policy, census, entries, now),
+        _target_met(policy, census, entries, now),
+        *_warnings(sla, policy, census, entries, now),
     ]
     return SlaStatus(
         observed_generation=sla.metadata.generation,
@@ -101,12 +103,14 @@ def _is_measured(policy: Policy, entry: Entry) -> bool:
 
 
 def _is_calm(*statuses: SlaStatus) -> bool:
-    return all(status.binding in (Binding.TARGET, Binding.IDLE, Binding.MIN_RESOURCES) for status in statuses)
+    return all(status.binding in _CALM for status in statuses)
 
 
-def _readiness(policy: Policy, census: Census, entries: Sequence[Entry]) -> list[Condition]:
+def _readiness(policy: Policy, census: Census, entries: Sequence[Entry], now: datetime) -> list[Condition]:
     if not census.services:
         return reconciling("NoServices", "spec.service.selector matches the labels of no Service in this namespace")
+    if health_report.is_failing(census.pods, now):
+        return reconciling("PodsDown", "its pods have restarted or fail their probes, and none is ready")
     if not census.members:
         if census.blocked:
             return stalled("NotResizable", _blocked(census))
@@ -122,11 +126,16 @@ def _readiness(policy: Policy, census: Census, entries: Sequence[Entry]) -> list
     if not policy.preview and all(member.obstacle for member in census.members):
         return ready("CountOnly", f"only the count is changed, and sizes are recommended; {_blocked(census)}")
     if policy.preview:
-        return ready("Preview", "sizes are reported, and no pod is changed")
+        is_learning = any(entry.binding in (Binding.LEARNING, Binding.STARTING) for entry in entries)
+        return ready(
+            "Preview", f"{'it is still learning' if is_learning else 'sizes are reported'}, and no pod is changed"
+        )
     return ready("Active", "pods are resized in place")
 
 
-def _target_met(policy: Policy, entries: Sequence[Entry], *, paused: bool) -> Condition:
+def _target_met(policy: Policy, census: Census, entries: Sequence[Entry], now: datetime) -> Condition:
+    if outage := health_report.outage(census.pods, now):
+        return condition("TargetMet", False, *outage)
     if (met := totals.meets_target(entries, policy.target if policy.has_latency else None)) is None:
         return condition("TargetMet", None, "NoSamples")
     if met:
@@ -136,14 +145,19 @@ def _target_met(policy: Policy, entries: Sequence[Entry], *, paused: bool) -> Co
         if blamed := next((entry for entry in slow if entry.binding == binding), None):
             return condition("TargetMet", False, binding, blamed.cause or WHY[binding])
     if all(entry.preview for entry in entries):
+        paused = any(stops(member.brake) for member in census.members)
         return condition("TargetMet", False, "Paused" if paused else "Preview", "the recommended sizes are not applied")
     return condition("TargetMet", False, "Resizing", "pods are being resized")
 
 
 def _warnings(
-    sla: ServiceLevelAgreement, policy: Policy, census: Census, entries: Sequence[Entry]
+    sla: ServiceLevelAgreement, policy: Policy, census: Census, entries: Sequence[Entry], now: datetime
 ) -> Iterator[Condition]:
     """Conditions that are present only while they are true."""
+    if trouble := health_report.trouble(census.pods, now):
+        yield condition("PodsUnhealthy", True, *trouble)
+    if rollback := health_report.last_rollback(entries):
+        yield condition("RolledBack", True, rollback.symptom, rollback_story(rollback))
     if rival := _rival(census):
         yield condition("Conflict", True, "RivalAutoscaler", rival)
     elif census.lost_to:

@@ -15,6 +15,7 @@ from trimtab.api.pause import releases
 from trimtab.api.pod import Pod
 from trimtab.api.sla import SUBJECT_TO_LABEL, ServiceLevelAgreement, SlaStatus
 from trimtab.capacity.reverts import Reverts
+from trimtab.capacity.size_story import rollback_story
 from trimtab.errors import InputError
 from trimtab.gate import Gate
 from trimtab.kube.client import ApiError, ignoring
@@ -28,6 +29,8 @@ from trimtab.runtime.events import Recorder
 from trimtab.runtime.service import Service
 from trimtab_recommender import report
 from trimtab_recommender.gauges import SlaGauges
+from trimtab_recommender.health_report import last_rollback
+from trimtab_recommender.latest_grants import LatestGrants
 from trimtab_recommender.member import Census
 from trimtab_recommender.podscales import is_outdated, pod_scale_key, pod_scale_of
 from trimtab_recommender.proposer import Proposer
@@ -54,7 +57,7 @@ class Reporter:
         self._roster, self._proposer, self._period = roster, proposer, period
         self._budget = service.budget(writes_per_second)
         self._events = Recorder(service.kube, service.role.account, self._budget, service.problems)
-        self._grants, self._reverts = grants, Reverts(period)
+        self._grants, self._reverts = LatestGrants(grants, period), Reverts(period)
         self._pod_scales = self._cache[POD_SCALE].index(
             lambda scale: [Key(scale.key.namespace, scale.spec.service_level_agreement)]
         )
@@ -98,6 +101,7 @@ class Reporter:
             if stub := self._cache[SLA].stubs.get(key):
                 await self._report_stub(key, stub)
             self._gauges.forget(key)
+            self._grants.forget(key)
             self._written_at.pop(("status", key), None)
             self._written_at.pop(("podscales", key), None)
             return None
@@ -108,9 +112,12 @@ class Reporter:
             await self._events.once(SLA, sla, "Warning", "InvalidSpec", str(policy))
             entries: Mapping[str, Entry] = {}
         else:
-            entries = self._entries(census)
+            entries = self._grants.of(key, census)
             await self._write_status(sla, census, report.status_of(sla, policy, census, list(entries.values()), now))
             await self._events.once(SLA, sla, "Normal", "Synced", "trimtab serves this agreement")
+            if rollback := last_rollback(list(entries.values())):
+                story = rollback_story(rollback)
+                await self._events.once(SLA, sla, "Warning", "RolledBack", story, rollback.time.isoformat())
             for pod, obstacle in census.blocked:
                 await self._events.once(POD, pod, "Warning", obstacle.reason, f"not resized: {obstacle.message}")
         if self._cache.installed(POD_SCALE) and not self._cache.doubt([POD_SCALE]):
@@ -128,14 +135,9 @@ class Reporter:
                 key: stub
             }
 
-    def _entries(self, census: Census) -> dict[str, Entry]:
-        found = self._grants.entries_of(member.pod for member in census.members)
-        granted = ((found.get(member.pod.metadata.uid), member.sla.metadata.name) for member in census.members)
-        return {entry.uid: entry for entry, sla in granted if entry and entry.sla == sla}
-
     async def _write_status(self, sla: ServiceLevelAgreement, census: Census, status: SlaStatus) -> None:
-        pods = [*(member.pod for member in census.members), *(pod for pod, _ in census.blocked)]
-        workloads = filter(None, map(workload_of, {pod.metadata.owner_references: pod for pod in pods}.values()))
+        by_owner = {pod.metadata.owner_references: pod for pod in census.pods}
+        workloads = filter(None, map(workload_of, by_owner.values()))
         about = Reference.to(SLA, sla.key)
         self._service.journal.stance(status_verdict(about, status.conditions, workloads, ("Active", "OnTarget")))
         self._gauges.note(sla.key, status)
@@ -201,8 +203,12 @@ class Reporter:
             self._slas.add(sla.key, after=self._period / 5)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        """A resize shows in the next period's report. A pod that comes or goes does not wait for that."""
-        if self._cache.caught_up and not (old and new and old.running == new.running):
+        """A resize shows in the next period's report. A pod that comes, goes or fails does not wait for that."""
+        if self._cache.caught_up and not (old and new and _standing(old) == _standing(new)):
             for pod in filter(None, (old, new)):
                 for claim in self._roster.claims_on(pod):
                     self._slas.add(claim.sla.key, after=self._period / 5)
+
+
+def _standing(pod: Pod) -> tuple[bool, bool]:
+    return pod.running, pod.ready_since is None

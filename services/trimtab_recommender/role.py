@@ -1,7 +1,11 @@
 """What the recommender reads and writes."""
 
+from typing import Any
+
 from trimtab.api.kinds import (
+    CONTROLLER,
     CUSTOM_METRICS,
+    DAEMON_SET,
     EVENT,
     HPA,
     LIMIT_RANGE,
@@ -10,24 +14,27 @@ from trimtab.api.kinds import (
     POD,
     POD_METRICS,
     POD_SCALE,
+    PROBE_FAILURE,
     REPLICA_SET,
     RESOURCE_QUOTA,
     SERVICE,
     SLA,
     STATEFUL_SET,
     VPA,
+    Kind,
 )
 from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.nodescales import GRANTED, PROPOSED
 from trimtab.runtime.brakes import READ_PAUSES
 from trimtab.runtime.role import Permission, Role
 
-# PodScales are left out, since they are reports: control goes on without them.
-CONTROL_KINDS = (SLA, SERVICE, POD, NODE, REPLICA_SET, STATEFUL_SET, NAMESPACE, HPA, VPA, LIMIT_RANGE, RESOURCE_QUOTA)
+OWNERS: tuple[Kind[Any], ...] = (REPLICA_SET, STATEFUL_SET, DAEMON_SET, CONTROLLER)
+# Control goes on without PodScales, which are reports, and without probe failures, which are an early warning.
+CONTROL_KINDS = (SLA, SERVICE, POD, NODE, *OWNERS, NAMESPACE, HPA, VPA, LIMIT_RANGE, RESOURCE_QUOTA)
 
 ROLE = Role(
     "recommender",
-    caches=(*CONTROL_KINDS, POD_SCALE),
+    caches=(*CONTROL_KINDS, POD_SCALE, PROBE_FAILURE),
     follows=(GRANTED,),
     publishes=(PROPOSED, DECISIONS, MENTIONS),
     permissions=(

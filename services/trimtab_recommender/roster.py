@@ -9,14 +9,15 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from trimtab.api.core import Node, Service
-from trimtab.api.kinds import HPA, NODE, POD, REPLICA_SET, SERVICE, SLA, STATEFUL_SET, VPA, Kind, T
+from trimtab.api.kinds import HPA, NODE, POD, PROBE_FAILURE, SERVICE, SLA, VPA, Kind, T
 from trimtab.api.meta import Key
 from trimtab.api.obstacles import obstacle_to
+from trimtab.api.owners import owners_of, template_size, typed_lookup
 from trimtab.api.pause import Brake, Target, parties_to_pod
-from trimtab.api.pod import Container, Pod, PodSpec
-from trimtab.api.size import RESOURCES, Amount, Requirements, Resource, Size
+from trimtab.api.pod import Container, Pod
+from trimtab.api.probe_failure import ProbeFailure
+from trimtab.api.size import RESOURCES, Amount, Resource, Size
 from trimtab.api.sla import ServiceLevelAgreement
-from trimtab.api.workloads import ReplicaSet, StatefulSet
 from trimtab.capacity.cohort import domain_of
 from trimtab.errors import InputError
 from trimtab.metrics.config import MetricsConfig
@@ -24,6 +25,7 @@ from trimtab.runtime.cache import Cache
 from trimtab.sizing.policy import Policy
 from trimtab_recommender.member import Census, Member
 from trimtab_recommender.policy import policy_of
+from trimtab_recommender.role import OWNERS
 
 
 class Claim(NamedTuple):
@@ -53,14 +55,17 @@ class Roster:
         self._hpas = cache[HPA].index(lambda hpa: [(hpa.key.namespace, *astuple(hpa.spec.scale_target_ref))])
         self._vpas = cache[VPA].index(lambda vpa: [(vpa.key.namespace, *astuple(vpa.spec.target_ref))])
         self._pods_on = cache[POD].index(lambda pod: [pod.spec.node_name] if pod.spec.node_name else [])
+        self._probe_failures = cache[PROBE_FAILURE].index(lambda failure: [failure.involved_object.uid])
+        self._lookup = typed_lookup(OWNERS, lambda kind, key: cache[kind].get(key))
         # A status is written often, and hardly any of it matters here.
         self._depend(SLA, lambda sla: (sla.metadata.uid, sla.spec, sla.status.staying_replicas))
         self._depend(SERVICE, lambda service: (service.metadata.labels, service.spec))
-        self._depend(REPLICA_SET, lambda each: (each.metadata.owner_references, each.spec.template))
-        self._depend(STATEFUL_SET, lambda each: each.spec.template)
+        for kind in OWNERS:
+            self._depend(kind, lambda each: (each.metadata.owner_references, each.spec.template))
         self._depend(HPA, lambda hpa: hpa.spec)
         self._depend(VPA, lambda vpa: vpa.spec)
         cache[POD].on_change(self._forget_pod)
+        cache[PROBE_FAILURE].on_change(self._on_probe_failure)
         cache[NODE].on_put(self._on_node)
 
     def forget_members(self) -> None:
@@ -128,21 +133,29 @@ class Roster:
         policy = self.policy(sla)
         if isinstance(policy, InputError) or (container := pod.container(policy.container)) is None:
             return None
-        applied = pod.applied_size(policy.container)
+        applied = pod.present_size(policy.container)
         if obstacle := obstacle_to(pod, policy.container):
             applied = _fixed_size(pod, container) if policy.counted else None
         if applied is None:
             return None
-        rivals = self._rivals(pod, policy.container)
-        template = self._template_size(pod, container.name)
-        brake = self._brake_on(pod.key.namespace, parties_to_pod(pod, sla.key.name))
         return Member(
-            pod, container, applied, sla, service, policy, rivals, obstacle, template, brake, self.domain(pod, sla)
+            pod,
+            container,
+            applied,
+            sla,
+            service,
+            policy,
+            rivals=self._rivals(pod, policy.container),
+            obstacle=obstacle,
+            template=template_size(pod, container.name, self._lookup) or Size(),
+            brake=self._brake_on(pod.key.namespace, parties_to_pod(pod, sla.key.name)),
+            domain=self.domain(pod, sla),
+            probe_failed_at=self._last_probe_failure(pod),
         )
 
     def _rivals(self, pod: Pod, container: str) -> dict[Resource, str]:
         namespace, rivals = pod.key.namespace, dict[Resource, str]()
-        for kind, name in self._owners(pod):
+        for kind, name in ((owner.kind, owner.name) for owner in owners_of(pod, self._lookup)):
             for resource in RESOURCES:
                 for hpa in self._hpas[namespace, kind, name]:
                     if hpa.governs(container, resource):
@@ -155,27 +168,13 @@ class Roster:
                 rivals |= dict.fromkeys(RESOURCES, f"autoscaler {unreadable.name}, which cannot be read,")
         return rivals
 
-    def _owners(self, pod: Pod) -> list[tuple[str, str]]:
-        """The pod's controller and, for a ReplicaSet, its Deployment or Rollout."""
-        if (owner := pod.metadata.controller) is None:
-            return []
-        replica_set = self._replica_set(pod)
-        top = replica_set.metadata.controller if replica_set else None
-        return [(each.kind, each.name) for each in (owner, top) if each]
+    def _last_probe_failure(self, pod: Pod) -> datetime | None:
+        times = (each.last_timestamp for each in self._probe_failures[pod.metadata.uid])
+        return max(filter(None, times), default=None)
 
-    def _replica_set(self, pod: Pod) -> ReplicaSet | None:
-        if (owner := pod.metadata.controller) is None or owner.kind != REPLICA_SET.name:
-            return None
-        return self._cache[REPLICA_SET].get(Key(pod.key.namespace, owner.name))
-
-    def _template_size(self, pod: Pod, name: str) -> Size:
-        workload: ReplicaSet | StatefulSet | None = self._replica_set(pod)
-        if (owner := pod.metadata.controller) and owner.kind == STATEFUL_SET.name:
-            workload = self._cache[STATEFUL_SET].get(Key(pod.key.namespace, owner.name))
-        spec = workload.spec.template.spec if workload else PodSpec()
-        found = (each.resources for each in (*spec.containers, *spec.init_containers) if each.name == name)
-        given = next(found, Requirements())
-        return Requirements(given.limits | given.requests, given.limits).size  # a limit stands in for a missing request
+    def _on_probe_failure(self, failure: ProbeFailure) -> None:
+        if view := self._namespaces.get(failure.metadata.namespace):
+            view.members.pop(failure.involved_object.name, None)
 
     def _depend(self, kind: Kind[T], part: Callable[[T], object]) -> None:
         def on_put(old: T | None, new: T | None) -> None:

@@ -10,8 +10,8 @@ from trimtab_recommender.member import Member
 @dataclass
 class Track:
     sizing: PodState
-    limit_ratio: float = 0
     infeasible: bool = False  # its kubelet has refused a resize for good
+    has_new_harm: bool = False  # in the last step
     _capping: tuple[tuple[Member, Wish, Rules], Capped] | None = None
 
     def capped(self, member: Member, wish: Wish, rules: Rules) -> Capped:

@@ -18,8 +18,11 @@ from trimtab.capacity import limit_ranges
 from trimtab.capacity.accounting import free_room, growth
 from trimtab.capacity.envelope import Envelope, objection_to, within_class
 from trimtab.messages.nodescales import Binding, Entry, Request
+from trimtab_resizer import restarts
 
 _ASKED_URGENCY = 1.0  # after the pods that miss their target, and before those that meet it
+_RESCUE_URGENCY = 10.0  # a pod that is failing has no latency to go by, and should not wait behind those that are slow
+_RESCUES = (Binding.UNHEALTHY, Binding.ROLLED_BACK, Binding.THROTTLED)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Resize:
     binding: str
     exact: bool = False  # it was asked for, so a part of it will not do
     withdraws: bool = False  # it takes back a request that the kubelet has refused
+    repairs: bool = False  # it follows up one that a restart has cut short
     entry: Entry | None = None  # the grant that it applies
     sla: str = ""  # that manages the pod, whoever asks for this size
 
@@ -43,8 +47,10 @@ class Resize:
 
     @property
     def shrinks(self) -> bool:
-        """A withdrawal takes away nothing that is in force."""
-        return not self.withdraws and any(old.exceeds(self.sizes[name]) for name, old in self.before.items())
+        """A withdrawal or a repair takes away nothing that is in force."""
+        if self.withdraws or self.repairs:
+            return False
+        return any(old.exceeds(self.sizes[name]) for name, old in self.before.items())
 
     @property
     def parties(self) -> list[Target]:
@@ -95,6 +101,15 @@ def next_resize(
     return replace(chosen, urgency=max(waiting, default=chosen.urgency))
 
 
+def next_repair(pods: Sequence[Pod], raises: Mapping[str, restarts.Raise]) -> Resize | None:
+    """It finishes or withdraws a resize of ours that a restart has cut short. `raises` are by pod UID."""
+    for pod in pods:
+        raised = raises.get(pod.metadata.uid)
+        if raised and pod.running and (size := restarts.repair(pod, raised)):
+            return Resize(pod, {raised.container: size}, _RESCUE_URGENCY, Binding.UNHEALTHY, exact=True, repairs=True)
+    return None
+
+
 def _precedence(resize: Resize) -> tuple[bool, bool, bool, float]:
     grows = resize.grows
     return not (grows and resize.urgency > 1), grows, not resize.exact, -resize.urgency
@@ -110,13 +125,16 @@ def _granted(entries: Sequence[Entry], pods: Mapping[Key, Pod]) -> Iterator[Resi
         state = pod.resize_state(container)
         # The scheduler holds room for a refused request until it is taken back. Asking anew can wait a period.
         size = entry.applied if state.refused else entry.granted
+        if pod.is_stopped(container.name):
+            size = restarts.while_stopped(entry.requested, size)
         # The annotation may be newer than the grant.
         overruled = any(size[name] != entry.requested[name] for name in size_requests.pinned(pod, container.name))
+        is_rescue = entry.binding in _RESCUES and size.exceeds(entry.requested)
         if state is not ResizeState.IN_FLIGHT and size != entry.requested and not overruled:
             yield Resize(
                 pod,
                 {container.name: size},
-                entry.urgency,
+                max(entry.urgency, _RESCUE_URGENCY) if is_rescue else entry.urgency,
                 entry.binding,
                 withdraws=state.refused,
                 entry=entry,

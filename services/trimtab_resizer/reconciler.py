@@ -22,8 +22,8 @@ from trimtab.runtime.backoff import backoff
 from trimtab.runtime.events import Recorder
 from trimtab.runtime.service import Service
 from trimtab.runtime.telemetry import log, tracer
-from trimtab_resizer import verdicts
-from trimtab_resizer.plan import Resize, admissible, next_resize
+from trimtab_resizer import restarts, verdicts
+from trimtab_resizer.plan import Resize, admissible, next_repair, next_resize
 
 _RESIZES = Counter("trimtab_resizes_total", "Resizes, by how they ended.", ["result"])
 _FIRST_COOL_OFF, _LONGEST_COOL_OFF = 5, 300
@@ -44,6 +44,7 @@ class Resizer:
         self._ahead_of_cache: dict[str, Pod] = {}
         self._counted: set[str] = set()  # nodes on which there has been no resize that we have not seen
         self._waiting: dict[str, tuple[float, asyncio.Future[None]]] = {}  # for the budget, and how urgently
+        self._raises: dict[str, restarts.Raise] = {}  # by pod UID
         self._setbacks: dict[str, _Setback] = {}
         self._quota_locks = WeakValueDictionary[str, asyncio.Lock]()
         for result in ("applied", "withdrawn", "refused", "conflict"):
@@ -109,6 +110,10 @@ class Resizer:
         if (node := beside_stubs(node, self._cache[POD].stubs.values())) is None:
             return None
         pods = [self._ahead_of_cache.get(pod.metadata.uid, pod) for pod in self._pods_on[name]]
+        if self._raises:
+            repair = next_repair([pod for pod in pods if not self._cooling_off(pod)], self._raises)
+            if repair and self._permitted(repair):
+                return repair
         entries = list(filter(self._still_ordered, grants.entries))
         return next_resize(entries, node, pods, self._cooling_off, grants.requests, self._permitted)
 
@@ -160,6 +165,7 @@ class Resizer:
         except UnavailableError:
             self._counted.discard(resize.pod.spec.node_name)
             raise
+        self._note_raise(resize)
         self._remember(written)
         self._service.journal.action(verdicts.on_resize(resize))
         if resize.withdraws:
@@ -172,6 +178,13 @@ class Resizer:
             )
         return ""
 
+    def _note_raise(self, resize: Resize) -> None:
+        uid = resize.pod.metadata.uid
+        earlier = self._raises.pop(uid, None)
+        for name, size in resize.sizes.items():
+            if raised := restarts.raise_in(resize.pod, name, size, earlier):
+                self._raises[uid] = raised
+
     def _remember(self, written: Pod) -> None:
         cached = self._cache[POD].get(written.key)
         uid, generation = written.metadata.uid, written.metadata.generation
@@ -182,11 +195,15 @@ class Resizer:
         uid, cached = pod.metadata.uid, self._cache[POD].get(pod.key)
         if cached is None or cached.metadata.uid != uid:
             self._setbacks.pop(uid, None)
+            self._raises.pop(uid, None)
             self._ahead_of_cache.pop(uid, None)
             if not self._cache.caught_up:  # it is being read anew, perhaps from a stream that is behind
                 self._counted.clear()
         elif (written := self._ahead_of_cache.get(uid)) and cached.metadata.generation >= written.metadata.generation:
             del self._ahead_of_cache[uid]
+        raised = self._raises.get(uid)
+        if raised and uid not in self._ahead_of_cache and restarts.is_through(pod, raised):
+            del self._raises[uid]
         # A node that waits for the budget plans again when its turn comes.
         if pod.spec.node_name not in self._waiting and self._grants.get(pod.spec.node_name):
             self._nodes.add(pod.spec.node_name)

@@ -15,6 +15,8 @@ def on_resize(resize: Resize) -> Verdict:
     cause = _cause(resize)
     if resize.withdraws:
         cause = replace(cause, rule="KubeletRefused", summary="the kubelet has refused its last resize")
+    if resize.repairs:
+        cause = replace(cause, summary="its container ended before the kubelet had applied its last resize")
     outcome: Facts = {
         "cpu": sum(size.cpu.request for size in resize.sizes.values()),
         "memory": sum(size.memory.request for size in resize.sizes.values()),

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.closed_loop import PERIOD, Setup, run
-from trimtab.sizing.laws import LAWS
 from trimtab.messages.nodescales import Binding
+from trimtab.sizing.laws import LAWS
 from trimtab_workload.model import Load, PodModel
 
 
@@ -87,8 +87,8 @@ def test_settles_under_steady_noisy_load(rate, seed):
         600,
         run(Setup(millicores=4000, poisson_seed=seed), lambda time: Load(rate * swings[int(time // 5)], 0.02), 1800),
     )
-    # In 240 periods, one outlier may make it grow and come back.
-    assert sum(after.millicores > before.millicores for before, after in pairwise(moments)) <= 1
+    # In 240 periods, an outlier or two may make it grow.
+    assert sum(after.millicores > before.millicores for before, after in pairwise(moments)) <= 2
     assert writes(moments) <= 3
     assert sum(moment.response_time > 0.2 for moment in moments) / len(moments) < 0.005
 

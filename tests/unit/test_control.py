@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab.api.size import Amount, Size
+from trimtab.capacity.queueing import cores_for, cost_explaining, cpu_time
 from trimtab.messages.nodescales import Binding
 from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing.laws import LAWS
 from trimtab.sizing.observation import ContainerFacts, Observation
 from trimtab.sizing.policy import Bounds, Policy
-from trimtab.sizing.queueing import cores_for, cost_explaining, cpu_time
 from trimtab.sizing.state import PodState
 from trimtab.sizing.step import step
 
@@ -93,8 +93,8 @@ HOLDS = {
     "ready for less than a window": ({"response_time": 0.01}, {"ready_since": at(1055)}, Binding.STARTING),
     "slow with CPU to spare": ({"response_time": 1, "usage": 0.2}, {}, Binding.NOT_CPU_BOUND),
     "slow errors with CPU to spare": ({"response_time": 1, "usage": 0.2, "error_rate": 10}, {}, Binding.ERRORS),
-    "requests hang while the rest are fast": (
-        {"response_time": 0.01, "usage": 0.1, "in_flight": 400},
+    "requests hang and none finishes": (
+        {"response_time": 0, "throughput": 0, "usage": 0.1, "in_flight": 400},
         {},
         Binding.NOT_CPU_BOUND,
     ),
@@ -127,6 +127,13 @@ def test_without_usage_it_stops_growing_once_growth_has_not_helped(law):
     assert decisions[-1].binding == Binding.NOT_CPU_BOUND
 
 
+@pytest.mark.parametrize("law", LAWS)
+def test_connections_that_are_held_open_beside_fast_requests_miss_no_target(law):
+    proposals = run(law, 1000, [{"response_time": 0.01, "usage": 0.1, "in_flight": 400}] * 20)
+    assert max(proposal.urgency for proposal in proposals) < 1
+    assert proposals[-1].cpu < 500
+
+
 def test_errors_teach_nothing():
     calm = [{"response_time": 0.05, "throughput": 40, "usage": 0.8, "error_rate": 0}] * 5
     burst = [{"response_time": 0.001, "throughput": 40, "usage": 0.8, "error_rate": 36}] * 5
@@ -147,7 +154,9 @@ samples = st.fixed_dictionaries(
 )
 
 
-@given(st.sampled_from(list(LAWS)), st.integers(1, 10**6), st.floats(1e-4, 3600), st.lists(samples, min_size=1, max_size=4))
+@given(
+    st.sampled_from(list(LAWS)), st.integers(1, 10**6), st.floats(1e-4, 3600), st.lists(samples, min_size=1, max_size=4)
+)
 def test_no_sample_can_produce_a_wild_size(law, size, target, drawn):
     for decision in run(law, size, drawn, target=target):
         assert max(5, int(0.7 * size) - 1) <= decision.cpu <= max(8 * size, size + 1000)

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from trimtab.sizing.history import History
 from trimtab.messages.samples import Sample, Usage
+from trimtab.sizing.history import History
 
 
 def at(second):
@@ -31,11 +31,20 @@ def test_a_late_sample_from_before_a_resize_is_not_acted_on():
 
 def test_late_usage_is_divided_by_the_throughput_of_its_own_time():
     history = History()
-    for second, throughput in ((5, 10), (10, 20), (15, 30), (20, 300)):
+    for second, throughput in ((5, 16), (10, 20), (15, 24), (20, 28)):
         read(history, second, throughput)
     usage = Usage(at(15), 15, cores=0.4)
     assert read(history, 25, 300, usage).cost == pytest.approx(0.02)
     assert math.isnan(read(history, 30, 300, usage).cost)
+
+
+@pytest.mark.parametrize("end", [75, 90, 105], ids=lambda end: f"{end - 60} s into it")
+def test_usage_that_may_belong_to_the_time_before_a_silence_teaches_no_cost(end):
+    history = History()
+    for second in range(5, end, 5):
+        read(history, second, 15 if second <= 60 else 0.1)
+    cost = read(history, end, 0.1, Usage(at(end), 60, cores=0.015)).cost
+    assert math.isnan(cost) or cost < 0.0015
 
 
 @pytest.mark.parametrize(("rates", "cost"), [((50, 50, 50), 0.02), ((20, 50, 80), math.nan)], ids=["steady", "rising"])

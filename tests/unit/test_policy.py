@@ -2,8 +2,8 @@ import pytest
 
 from tests.builders import sla
 from trimtab.api.size import UNBOUNDED
-from trimtab.sizing.policy import Bounds
 from trimtab.errors import InputError
+from trimtab.sizing.policy import Bounds
 from trimtab_recommender.policy import policy_of, unsupported_fields
 
 

@@ -9,11 +9,11 @@ from tests.builders import MI, NOW, container, entry, member, node, pod, scales,
 from trimtab.api.pod import ContainerState, Terminated
 from trimtab.api.size import Amount
 from trimtab.capacity.cohort import Cohort, carriers
+from trimtab.errors import InputError
+from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing.memory import memory_for
 from trimtab.sizing.peak import Peak
 from trimtab.sizing.targets import mean_target
-from trimtab.errors import InputError
-from trimtab.messages.samples import Sample, Usage
 from trimtab_contention.plan import grant
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.cohorts import cohort_of

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
+from trimtab.capacity.columns import Floats
 from trimtab.forecasting.series import HOUR
-from trimtab.sizing.columns import Floats
 from trimtab_backtest.contest import LATE_BUDGET, Result
 from trimtab_backtest.demand import Demand
 from trimtab_backtest.scenario import STEP

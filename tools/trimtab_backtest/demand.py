@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from trimtab.capacity import outlook
+from trimtab.capacity.columns import Floats
 from trimtab.errors import InputError
 from trimtab.forecasting.series import DAY, HOUR, Series
-from trimtab.sizing.columns import Floats
 from trimtab_backtest.scenario import STEP, Scenario
 from trimtab_workload.trace import Trace
 

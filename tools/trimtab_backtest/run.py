@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from trimtab.sizing.columns import Floats
+from trimtab.capacity.columns import Floats
 from trimtab_backtest.demand import Demand
 from trimtab_backtest.fleet import Fleet, Group
 from trimtab_backtest.scenario import STEP, USAGE_EVERY, Scenario

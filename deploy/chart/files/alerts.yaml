@@ -30,6 +30,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "trimtab cannot serve {{ $labels.sla_namespace }}/{{ $labels.sla }}."
+      - alert: TrimtabRolledBack
+        expr: sum by (what) (increase(trimtab_rollbacks_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "trimtab took back a {{ $labels.what }} that did harm."
       - alert: TrimtabResizesRefused
         expr: sum(increase(trimtab_resizes_total{result=~"refused|withdrawn"}[10m])) > 0
         for: 20m

@@ -194,6 +194,13 @@ watcher:
     - list
     - watch
   - apiGroups:
+    - ''
+    resources:
+    - events
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - autoscaling.kapacitystack.io
     resources:
     - intelligenthorizontalpodautoscalers

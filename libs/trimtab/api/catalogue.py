@@ -13,7 +13,7 @@ from trimtab.api.pod import MIRROR_ANNOTATION
 MIRRORED = tuple(kind for kind in kinds.SCHEDULING if kind is not kinds.JOB)
 
 WATCHED: tuple[Kind[Any], ...] = (
-    *(*MIRRORED, kinds.HPA, kinds.VPA, kinds.SLA, kinds.POD_SCALE),
+    *(*MIRRORED, kinds.HPA, kinds.VPA, kinds.SLA, kinds.POD_SCALE, kinds.PROBE_FAILURE),
     *horizontal.WATCHED,
     *game.WATCHED,
 )

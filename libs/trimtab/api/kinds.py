@@ -10,6 +10,7 @@ from trimtab.api.autoscaling import HorizontalPodAutoscaler, VerticalPodAutoscal
 from trimtab.api.core import LimitRange, Node, ResourceQuota, Service
 from trimtab.api.meta import Object, OwnerReference
 from trimtab.api.pod import Pod
+from trimtab.api.probe_failure import ProbeFailure
 from trimtab.api.sla import PodScale, ServiceLevelAgreement
 
 T = TypeVar("T", bound=Object)
@@ -23,6 +24,7 @@ class Kind(Generic[T]):
     type: type[T]
     namespaced: bool = True
     for_bus: Callable[[T], T] | None = None  # removes what its type can hold and the bus may not
+    field_selector: str = ""  # for a kind that is only some of a resource's objects
 
     @property
     def group(self) -> str:
@@ -72,6 +74,8 @@ HPA = Kind("HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscaler
 VPA = Kind("VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "verticalpodautoscalers", VerticalPodAutoscaler)
 SLA = Kind("ServiceLevelAgreement", _KOSMOS, "servicelevelagreements", ServiceLevelAgreement)
 POD_SCALE = Kind("PodScale", _KOSMOS, "podscales", PodScale)
+
+PROBE_FAILURE = Kind("ProbeFailure", "v1", "events", ProbeFailure, field_selector="reason=Unhealthy")
 
 POD_METRICS = Kind("PodMetrics", "metrics.k8s.io/v1beta1", "pods", Object)
 CUSTOM_METRICS = Kind("MetricValue", "custom.metrics.k8s.io/v1beta2", "*", Object)

@@ -225,6 +225,18 @@ class Pod(Object, frozen=True):
         status = self.container_status(name)
         return status.resources.size if status and status.state.running and status.resources is not None else None
 
+    def is_stopped(self, name: str) -> bool:
+        """Whether the container has run, and waits to be started again."""
+        status = self.container_status(name)
+        if status is None or status.state.running:
+            return False
+        return bool(status.state.terminated or status.last_state.terminated)
+
+    def present_size(self, name: str) -> Size | None:
+        """The size in force or, for a stopped container, the one that it will start with."""
+        container = self.container(name) if self.is_stopped(name) else None
+        return container.resources.size if container else self.applied_size(name)
+
     def verdict(self, type_: str) -> Condition | None:
         """The kubelet's condition, unless it is about an earlier generation and so about another request."""
         found = find_condition(self.status.conditions, type_)
@@ -235,6 +247,8 @@ class Pod(Object, frozen=True):
             return ResizeState.INFEASIBLE if pending.reason == "Infeasible" else ResizeState.DEFERRED
         if (progress := self.verdict("PodResizeInProgress")) and progress.reason == "Error":
             return ResizeState.FAILED
+        if self.is_stopped(container.name):  # there is nothing to apply it to
+            return ResizeState.DONE
         unsettled = any(each.type in ("PodResizePending", "PodResizeInProgress") for each in self.status.conditions)
         if unsettled or self.applied_size(container.name) != container.resources.size:
             return ResizeState.IN_FLIGHT

@@ -19,9 +19,14 @@ _OVERTAKING = 4  # times as fast as the surplus would let requests finish, if th
 class HeldConnections(NamedTuple):
     """What is known of one pod. Start with the default."""
 
-    standing: float | None = None  # None before the first sample
+    standing: float | None = None  # None until the samples have shown it
     rising_since: float | None = None  # since when there have been clearly more, in seconds of the epoch
     rising_to: float = 0  # the fewest since then
+
+    @property
+    def is_undecided(self) -> bool:
+        """At first sight, a surplus could as well be the start of a pile-up."""
+        return self.standing is None and self.rising_since is not None
 
 
 def without_held(held: HeldConnections, sample: Sample, target: float) -> tuple[Sample, HeldConnections]:
@@ -36,6 +41,8 @@ def without_held(held: HeldConnections, sample: Sample, target: float) -> tuple[
     fast = sample.throughput > (sample.error_rate or 0) and sample.response_time <= target
     if fast and surplus > _OVERTAKING * finishing + _spread(finishing):
         held = _follow(held, surplus, sample)
+        if held.is_undecided:
+            return replace(sample, in_flight=None), held
     else:
         held = HeldConnections(min(held.standing or 0, surplus if fast else sample.in_flight))
     standing = held.standing or 0
@@ -45,7 +52,7 @@ def without_held(held: HeldConnections, sample: Sample, target: float) -> tuple[
 
 def _follow(held: HeldConnections, surplus: float, sample: Sample) -> HeldConnections:
     """A fall or a drift is followed at once, and a leap once it has stood for a window."""
-    if held.standing is None or surplus <= held.standing + _spread(held.standing):
+    if held.standing is not None and surplus <= held.standing + _spread(held.standing):
         return HeldConnections(surplus)
     now = sample.time.timestamp()
     if held.rising_since is None:

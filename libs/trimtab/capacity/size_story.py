@@ -4,7 +4,8 @@ from trimtab.api import duration, quantity
 from trimtab.api.kinds import POD, SLA
 from trimtab.api.pod import Pod
 from trimtab.messages.decisions import Facts, Reference, Verdict, relatives_of
-from trimtab.messages.nodescales import Binding, Entry
+from trimtab.messages.narration import ROLLBACK
+from trimtab.messages.nodescales import Binding, Entry, Rollback, Symptom
 
 WHY: dict[str, str] = {
     Binding.NODE_FULL: "a node has no room for more CPU",
@@ -13,12 +14,14 @@ WHY: dict[str, str] = {
     Binding.LIMIT_RANGE: "a LimitRange allows no more CPU",
     Binding.CONTAINER_LIMIT: "the request has reached the container's limit, and controlledValues is RequestsOnly",
     Binding.MAX_RESOURCES: "spec.maxResources allows no more CPU",
+    Binding.UNHEALTHY: "a container is restarting or failing a probe, so it has at least its template's CPU",
     Binding.THREAD_BOUND: "its threads cannot use more CPU; look for a pool or GOMAXPROCS that was sized at the start",
     Binding.NOT_CPU_BOUND: "more CPU would not help; look at what the service waits for",
     Binding.ERRORS: "requests are failing, so sizes are held",
     Binding.NO_SAMPLES: "there is no sample",
     Binding.RESIZING: "its last resize has yet to show",
-    Binding.THROTTLED: "it is throttled, so it does not shrink",
+    Binding.ROLLED_BACK: "a smaller size did harm, and was taken back",
+    Binding.THROTTLED: "its limit throttles it, or lately did",
     Binding.STARTING: "it is starting",
     Binding.LEARNING: "it has not been watched for long enough to shrink",
     Binding.OPEN_REQUESTS: "requests are open and none has finished, so it does not shrink",
@@ -26,14 +29,42 @@ WHY: dict[str, str] = {
     Binding.ROLLOUT: "nothing shrinks during a rollout",
     Binding.CROWDED: "its node is nearly full, so it keeps what it has",
     Binding.SUDDEN_DROP: "most of its load vanished at once, and may return as fast",
+    Binding.LULL: "its load has paused, and is sized for as it was before",
     Binding.RECENT_PEAK: "it keeps a share of its recent peak",
     Binding.GROW_ONLY: "a pause lets it only grow",
     Binding.TARGET: "",
+    Binding.BACKGROUND: "it uses CPU that its requests do not account for",
+    Binding.BURSTS: "its limit equals its request, so it keeps room for bursts",
     Binding.IDLE: "it is idle",
+    Binding.FLOOR: "it keeps enough to answer its probes and wake up; spec.minResources replaces this floor",
     Binding.MIN_RESOURCES: "spec.minResources allows no less",
     Binding.OVERRIDE: "its game server asks for this size",
     Binding.STANDBY: "its ReplicaProfile parks or wakes it",
 }
+
+_HARM: dict[str, str] = {
+    Symptom.RESTART: "was restarted",
+    Symptom.OOM_KILL: "was OOM-killed",
+    Symptom.LOST_READINESS: "lost its readiness",
+    Symptom.FAILED_PROBE: "failed a probe",
+    Symptom.STALL: "stalled at its limit",
+    Symptom.MISSED_TARGET: "missed the target",
+}
+
+
+def rollback_story(rollback: Rollback) -> str:
+    size = f"{rollback.size.cpu.request}m of CPU"
+    if rollback.symptom == Symptom.OOM_KILL:
+        size = f"{quantity.spell('memory', rollback.size.memory.limit)} of memory"
+    harm = _HARM.get(rollback.symptom, "was harmed")
+    return f"a pod {harm} after it was shrunk to {size}; that was taken back, and a floor keeps it from happening again"
+
+
+def verdict_on_rollback(pod: Pod, entry: Entry, rollback: Rollback) -> Verdict:
+    related = (Reference(SLA.name, entry.namespace, entry.sla), *relatives_of(pod))
+    inputs = _inputs(entry) | {"symptom": rollback.symptom, "harmful": rollback.size.cpu.request}
+    about = Reference.to(POD, pod.key)
+    return Verdict(about, ROLLBACK, Binding.ROLLED_BACK, rollback_story(rollback), inputs, outcome_of(entry), related)
 
 
 def verdict_on(pod: Pod, entry: Entry, topic: str) -> Verdict:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from trimtab.capacity.queueing import cpu_time
 from trimtab.messages.samples import Sample, Usage
-from trimtab.sizing.queueing import cpu_time
 
 _SMOOTHING = 30  # seconds
 _MORE_LOAD = 1.3  # times a rate; a smaller rise is within the load's usual wandering

@@ -123,7 +123,7 @@ class Kube:
         self, kind: Kind[T], namespace: str = "", selector: str = ""
     ) -> AsyncIterator[tuple[tuple[Raw, ...], str]]:
         """One consistent list, a page at a time, each with the version to watch from."""
-        query: dict[str, str | int] = {"limit": _PAGE, "labelSelector": selector}
+        query: dict[str, str | int] = {"limit": _PAGE, "labelSelector": selector, "fieldSelector": kind.field_selector}
         while True:
             page = msgspec.json.decode(await self.request("GET", kind.path(namespace), query=query), type=_Page)
             yield tuple(page.items or ()), page.metadata.resource_version
@@ -148,6 +148,7 @@ class Kube:
             "watch": "true",
             "resourceVersion": version,
             "allowWatchBookmarks": "true",
+            "fieldSelector": kind.field_selector,
             "timeoutSeconds": seconds,
         }
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds + 5)

@@ -11,6 +11,7 @@ from trimtab.api.meta import Condition
 from trimtab.messages.decisions import Decision, Facts, Reference, Verdict, is_part
 
 WANT, GRANT, RESIZE = "want", "grant", "resize"  # the steps of one pod's size, in order
+ROLLBACK = "rollback"
 COUNT, SCALE = "count", "scale"
 STATUS, SCALING = "status", "scaling"  # conditions; those about an SLA's count have another writer
 ATTENTION = "attention"  # in their outcome: it is more than routine

@@ -29,11 +29,13 @@ class Binding(StrEnum):
     LIMIT_RANGE = "LimitRange"
     CONTAINER_LIMIT = "ContainerLimit"
     MAX_RESOURCES = "MaxResources"
+    UNHEALTHY = "Unhealthy"
     THREAD_BOUND = "ThreadBound"
     NOT_CPU_BOUND = "NotCPUBound"
     ERRORS = "Errors"
     NO_SAMPLES = "NoSamples"
     RESIZING = "Resizing"
+    ROLLED_BACK = "RolledBack"
     THROTTLED = "Throttled"
     STARTING = "Starting"
     LEARNING = "Learning"
@@ -42,10 +44,14 @@ class Binding(StrEnum):
     ROLLOUT = "Rollout"
     CROWDED = "Crowded"
     SUDDEN_DROP = "SuddenDrop"
+    LULL = "Lull"
     RECENT_PEAK = "RecentPeak"
     GROW_ONLY = "GrowOnly"
     TARGET = "Target"
+    BACKGROUND = "Background"
+    BURSTS = "Bursts"
     IDLE = "Idle"
+    FLOOR = "Floor"
     MIN_RESOURCES = "MinResources"
     OVERRIDE = "Override"
     STANDBY = "Standby"
@@ -54,6 +60,25 @@ class Binding(StrEnum):
     def asked_of(cls, pod: Pod) -> "Binding":
         """Which annotation decides the size of a pod that has one."""
         return cls.STANDBY if size_requests.STANDBY in pod.metadata.annotations else cls.OVERRIDE
+
+
+class Symptom(StrEnum):
+    """How harm showed."""
+
+    RESTART = "Restart"
+    OOM_KILL = "OOMKill"
+    LOST_READINESS = "LostReadiness"
+    FAILED_PROBE = "FailedProbe"
+    STALL = "Stall"
+    MISSED_TARGET = "MissedTarget"
+
+
+class Rollback(Model, frozen=True):
+    """A size that did harm to a pod of the workload, and was taken back."""
+
+    symptom: Annotated[str, Meta(description="How the harm showed, such as Restart or MissedTarget.")]
+    time: Time
+    size: Size
 
 
 class Entry(Model, frozen=True):
@@ -68,7 +93,7 @@ class Entry(Model, frozen=True):
     requested: Annotated[Size, Meta(description="The size in the pod's spec at that time.")]
     desired: Annotated[Units, Meta(description="The control law's CPU request.")]
     capped: Annotated[Size, Meta(description="The desired size within bounds, LimitRanges and quotas.")]
-    floor: Annotated[Units, Meta(description="The CPU request that its SLA and LimitRanges ask for at least.")]
+    floor: Annotated[Units, Meta(description="The CPU request that its floors, SLA and LimitRanges ask for at least.")]
     binding: Annotated[str, Meta(description="The rule that decided the size, such as Target or NodeFull.")]
     cause: Annotated[str, Meta(description="What lies behind NoSamples, Ceiling or LimitRange.")] = ""
     held: Annotated[bool, Meta(description="Too little is known to let contention take CPU away.")] = False
@@ -87,6 +112,8 @@ class Entry(Model, frozen=True):
     room: Annotated[Units, Meta(description="The same, with what its node has free.")] = 0
     least: Annotated[Units, Meta(description="The part of the floor that the API server insists on.")] = 0
     template: Annotated[Units, Meta(description="The CPU request in its pod template, if that is known.")] = 0
+    least_limit: Annotated[Units, Meta(description="The CPU limit that stays, however low the request.")] = 0
+    rollback: Annotated[Rollback, Meta(description="The last one, for an hour.")] | None = None
 
     @property
     def key(self) -> Key:
@@ -94,7 +121,7 @@ class Entry(Model, frozen=True):
 
     def describes(self, pod: Pod) -> bool:
         """False once the pod is another pod or has another size, so that a stored entry is never replayed."""
-        container, in_force = pod.container(self.container), pod.applied_size(self.container)
+        container, in_force = pod.container(self.container), pod.present_size(self.container)
         # Its node may not report sizes, or only the pod as a whole has one.
         unsized = in_force is None or not in_force.cpu.request
         return (
@@ -111,7 +138,8 @@ class Entry(Model, frozen=True):
             return self.applied.cpu
         if request == self.capped.cpu.request or not self.limit_ratio:
             return Amount(request, self.capped.cpu.limit)
-        return Amount(request, min(math.ceil(request * self.limit_ratio), self.capped.cpu.limit))
+        limit = max(math.ceil(request * self.limit_ratio), self.least_limit)
+        return Amount(request, min(limit, self.capped.cpu.limit))
 
 
 class Request(Model, frozen=True):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.sizing.columns import Flags, Floats
-from trimtab.sizing.elementwise import (
+from trimtab.capacity.columns import Flags, Floats
+from trimtab.capacity.elementwise import (
     Operand,
     clip,
     fmax,

@@ -35,3 +35,47 @@ THREAD_MARGIN = 1.1  # times what the threads can use, so that they are not thro
 # Memory
 RECENT_KILL_SECONDS = 600  # an older OOM kill says little about the present load
 UNBOUNDED_MEMORY_GROWTH = 4  # times the template, for an SLA with no maximum; a leak must not take the node
+OOM_FLOOR_SECONDS = 7 * 86_400  # for which memory that we took is not taken again; a peak may come once a week
+
+# Floors
+FLOOR_SHARE = 0.25  # of the template, which is the only word that its owner has given on what it needs
+FLOOR_CPU = 100  # a quota of 10 ms in each 100 ms, in which an interpreter or a JVM still answers a probe
+BURSTABLE_FLOOR_CPU = 25  # its weight on a busy node; it has its template's limit to burst in
+FLOOR_KEPT_EACH_HOUR = 0.9  # of a floor that harm has set, so half is left after a night
+
+# Bursts
+BURST_SPREAD = 0.08  # cores; one deviation for requests of 8 ms, which leaves a sixth of the periods throttled
+UNSEEN_BURST_SPREAD = 0.16  # the same where throttling cannot be seen, and so would not be answered
+BURSTS_MATTER_UNDER = 1000  # from a whole core on, a request runs at full speed and the laws' margins suffice
+STEP = 5  # times the use, which a small pod outlasts; usage is up to a minute late, and probes kill in 30 s
+STEP_CPU = 250  # the most that is held for that
+STEP_SHARE = 0.45  # of the template; the most that is held for that, so that over half is still saved
+RECENT_USE_PERIODS = 24  # two minutes by default: a quiet minute, and the window that averages over it
+USE_BAND = (0.85, 1.08)  # times the recent use; a change within it is not worth a resize
+BACKGROUND_BAND = (1.05, 1.4)  # times the usage that requests do not explain; within it a size stays
+
+# Pressure
+SMALLEST_QUOTA = 10  # the kernel's, whatever the limit says
+AT_LIMIT = 0.9  # of the limit, or half way from the target utilisation to all of it
+MOSTLY_IDLE = 0.5  # of the limit
+THROTTLED = 0.25  # of quota periods; a threaded server's mean latency has more than doubled by then
+STALLED = 0.5  # of quota periods; by then it is six times as long
+THROTTLED_GROWTH = 1.5
+STALL_GROWTH = 2  # usage hides the demand, so only a large step finds it soon
+FLOOR_AFTER_THROTTLING = 1.25  # times the limit, or it would shrink straight back
+
+# Lulls
+LULL_BEGINS = 0.5  # of the usual rate
+SILENCE = 0.2  # of the usual rate
+LULL_PERIODS = 24  # for which silence shrinks nothing, and for which a return is no surge
+LONGEST_LULL_SECONDS = 600  # after which the low rate is the usual one
+RETURN_MARGIN = 1.5  # times the usual rate and size; beyond it the load is new
+
+# The safety net
+PROBE_FAILURE_SECONDS = 60  # for which one failed probe keeps the template's CPU; three in 30 s restart a container
+VERDICT_SECONDS = 90  # to wait for the usage that could clear us of a failure
+BLAME_PERIODS = 24  # after a shrink, in which a miss may be its doing; the samples may be that late
+SAME_LOAD = 1.05  # times the load at the shrink; more than that explains a miss by itself
+RESTORED_PERIODS = 12  # for which a size that was taken back stays, until the samples show it
+FLOOR_AFTER_FAILURE = 1.5  # times the size at which it failed
+FLOOR_AFTER_SLOWDOWN = 1.15  # times the size at which it missed its target

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.capacity.columns import Floats, Goal, Reading, columns
+from trimtab.capacity.elementwise import clip, fmax, isnan, maximum, or_else, where
 from trimtab.sizing import arrivals
-from trimtab.sizing.columns import Floats, Goal, Reading, columns
 from trimtab.sizing.constants import (
     DECISION_LASTS_PERIODS,
     FAILOVER_RETURNED,
@@ -17,7 +18,6 @@ from trimtab.sizing.constants import (
     UNPROVEN_GROWTH,
 )
 from trimtab.sizing.diagnosis import Diagnosis, Knowledge, diagnose
-from trimtab.sizing.elementwise import clip, fmax, isnan, maximum, or_else, where
 from trimtab.sizing.laws.law import Evidence, Law
 from trimtab.sizing.need import need_for
 
@@ -48,6 +48,7 @@ class Decision(NamedTuple):
     demand: float  # cores of work that arrive at the pod and its peers; 0 if that is not known
     reserve: float  # cores that it needs beyond its work
     cost: float  # CPU seconds for a request; 0 if that is not known
+    background: float  # cores of usage that requests cannot account for
 
 
 class _Trial(NamedTuple):
@@ -134,14 +135,14 @@ def _decide(law: Law, goals: Floats, readings: Floats, states: Floats, period: f
         "cpu_bound": found.cpu_bound,
         "measured": found.measured,
         "settled": found.settled,
-        "unfinished": (now.throughput == 0) & ~found.idle,
+        "unfinished": (now.throughput == 0) & (now.in_flight > 0),
         "sparse": now.throughput * now.window < FEW_REQUESTS,
         "learning": followed.samples < LEARNING_SAMPLES,
         "failed_over": drop.rate > 0,
     }
     findings = (1.0 * flags[name] for name in Findings._fields)
     sizes = where(isnan(millicores), np.rint(1000 * now.size), millicores), np.rint(1000 * justified)
-    figures = map(_sane, (found.latency / goal.target, need.demand, need.reserve, found.cost))
+    figures = map(_sane, (found.latency / goal.target, need.demand, need.reserve, found.cost, found.background))
     return [*findings, *sizes, *figures, *known, *trial, *drop, *followed.rows(), *own]
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.sizing.columns import Flags, Floats, Reading
-from trimtab.sizing.elementwise import (
+from trimtab.capacity.columns import Flags, Floats, Reading
+from trimtab.capacity.elementwise import (
     fmax,
     fmin,
     isnan,
@@ -18,12 +18,13 @@ from trimtab.sizing.elementwise import (
     toward,
     where,
 )
-from trimtab.sizing.queueing import cost_explaining, cpu_time
+from trimtab.capacity.queueing import cost_explaining, cpu_time
 
 _FULL = 0.92  # of the pod's CPU; measurements rarely show all of it
 _OVERFLOWING = 0.99  # for a pod that still meets its target
 _MOMENTS_IN_USAGE = 3
 _COST_NOISE = 1.1
+_LATENCY_NOISE = 1.25
 _BLIND_GROWTH = 1.6
 _ERROR_BURST = 0.05  # of requests
 _HEAVILY_THROTTLED = 0.25  # of CFS periods
@@ -41,6 +42,7 @@ class Knowledge(NamedTuple):
     cost_variance: Floats  # of one moment's cost, relative to its square
     inferred_cost: Floats  # from latency alone, for when there is no usage
     wait: Floats  # the part of the response time that CPU does not explain
+    longest: Floats  # the recent response time; it rises at once and falls slowly
 
 
 class Diagnosis(NamedTuple):
@@ -61,6 +63,7 @@ class Diagnosis(NamedTuple):
     backlog: Floats
     cost: Floats
     cost_spread: Floats  # its relative standard deviation
+    background: Floats  # cores of usage that requests cannot account for
     service: Floats
     wait: Floats
 
@@ -99,6 +102,11 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
     measured = ~isnan(now.usage) & (~isnan(by_usage) | (served == 0))
     cost = where(measured, by_usage, inferred_cost)
     cost = where(starved & busy & same_size, fmax(cost, _per(now.size, served)), cost)
+    # A request cannot use more CPU than the pod has while it lasts. The rest of the usage is other work.
+    longest = where((served > 0) & (latency > 0) & ~failing, _peak_of(known.longest, latency), known.longest)
+    possible = fmin(cost, _LATENCY_NOISE * longest * maximum(now.size, 1))
+    unexplained_share = where(now.throughput > 0, 1 - possible / cost, 1)
+    cost = where(isnan(cost), cost, possible)
 
     full = where(slow, _FULL, _OVERFLOWING) * now.mean_size
     saturated = starved | (maximum(served, mean_arrivals) * cost >= full)
@@ -147,12 +155,13 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
         backlog=backlog,
         cost=cost,
         cost_spread=np.sqrt(or_else(cost_variance)),
+        background=or_else(unexplained_share * now.usage),
         service=service,
         wait=where(measured, fmax(wait, 0), 0),
     )
     inferred_cost = where(failing, known.inferred_cost, inferred_cost)
     costs = calm_cost, measured_cost, cost_variance, inferred_cost
-    return diagnosis, Knowledge(now.time, now.in_flight, backlog, saturated_at, *costs, wait)
+    return diagnosis, Knowledge(now.time, now.in_flight, backlog, saturated_at, *costs, wait, longest)
 
 
 def _latency(now: Reading[Floats], target: Floats, busy: Flags) -> Floats:
@@ -167,6 +176,10 @@ def _cost_ceiling(calm_cost: Floats, usage: Floats, arrivals: Floats) -> Floats:
     """For a slow pod with CPU to spare. One that met its target with no cost may have woken since its usage."""
     ceiling = where(isnan(calm_cost), _per(usage, arrivals), calm_cost)
     return where(ceiling > 0, ceiling, np.nan)
+
+
+def _peak_of(old: Floats, new: Floats) -> Floats:
+    return fmax(toward(old, new, 0.3), new)
 
 
 def _smoothed_cost(old: Floats, now: Reading[Floats]) -> Floats:

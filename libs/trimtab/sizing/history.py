@@ -6,61 +6,23 @@ Dividing one by another is right only for the same stretch of time.
 
 from collections import deque
 from math import nan
-from typing import NamedTuple
 
+from trimtab.capacity.columns import Reading
 from trimtab.messages.samples import Sample, Usage
-from trimtab.sizing.columns import Reading
+from trimtab.sizing.timeline import KEPT_SECONDS, Span, Timeline, mean_of
 
-_KEPT_SECONDS = 300
-
-
-class _Span(NamedTuple):
-    start: float
-    end: float
-    value: float
-
-
-class _Steps:
-    """A value that changes now and then, and is looked at once a period."""
-
-    def __init__(self) -> None:
-        self._values: deque[tuple[float, float]] = deque()  # since when, what
-        self._looked_at = -float("inf")
-
-    @property
-    def last(self) -> tuple[float, float]:
-        return self._values[-1]
-
-    def note(self, now: float, value: float, since: float) -> None:
-        if not self._values or self._values[-1][1] != value:
-            self._values.append((max(min(since, now), self._looked_at) if self._values else self._looked_at, value))
-        while len(self._values) > 1 and self._values[1][0] < now - _KEPT_SECONDS:
-            self._values.popleft()
-        self._looked_at = now
-
-    def mean(self, start: float, end: float) -> float:
-        since, value = self._values[-1]
-        if since <= start < end:
-            return value
-        spans, until = [], float("inf")
-        for since, value in reversed(self._values):
-            if since < end:
-                spans.append(_Span(since, until, value))
-            if since <= start:
-                break
-            until = since
-        return _mean(spans, start, end) if spans else self._values[0][1]
+_SLACK = 0.25  # of a usage's window, by which its edges may be off
+_MATCHING = 1.5  # the most that the throughput may change when they are moved by that
 
 
 class History:
     def __init__(self) -> None:
-        self._sizes, self._shares = _Steps(), _Steps()
-        self._served: deque[_Span] = deque()  # successful requests per second
+        self._sizes, self._shares = Timeline(), Timeline()
+        self._served: deque[Span] = deque()  # successful requests per second
         self._in_flight: deque[tuple[float, float]] = deque()  # when, how many; back to the start of the last window
         self._now = self._costed_at = -float("inf")
 
     def note(self, now: float, cores: float, peers: int = 1, *, resized_at: float = 0, joined_at: float = 0) -> None:
-        """A change with no date of its own is dated to the previous look, which a resize follows closely."""
         self._sizes.note(now, cores, resized_at)
         self._shares.note(now, 1 / peers, joined_at)
         self._now = now
@@ -71,8 +33,8 @@ class History:
         if self._served and end <= self._served[-1].end:
             return None
         start = end - sample.window
-        self._served.append(_Span(start, end, max(sample.throughput - (sample.error_rate or 0), 0)))
-        while self._served[0].end < end - _KEPT_SECONDS:
+        self._served.append(Span(start, end, max(sample.throughput - (sample.error_rate or 0), 0)))
+        while self._served[0].end < end - KEPT_SECONDS:
             self._served.popleft()
         in_flight = nan if sample.in_flight is None else sample.in_flight
         piled_up = self._piled_up(start, end, in_flight)
@@ -103,6 +65,11 @@ class History:
     def size_during(self, usage: Usage) -> float:
         return self._sizes.mean(usage.time.timestamp() - usage.window, usage.time.timestamp())
 
+    def size_before(self, since: float, millicores: int) -> int:
+        """The millicores from which it was shrunk to these, if that was since this time."""
+        earlier = (round(1000 * span.value) for span in self._sizes.spans(since, self._now))
+        return next((size for size in earlier if size > millicores), millicores)
+
     def _piled_up(self, start: float, end: float, in_flight: float) -> float:
         counts = self._in_flight
         counts.append((end, in_flight))
@@ -113,7 +80,7 @@ class History:
         (before, earlier), (after, later) = counts[0], counts[1]
         return in_flight - earlier - (later - earlier) * max(start - before, 0) / (after - before)
 
-    def _served_since(self, start: float) -> list[_Span]:
+    def _served_since(self, start: float) -> list[Span]:
         spans = []
         for span in reversed(self._served):
             if span.end <= start:
@@ -122,35 +89,37 @@ class History:
         return spans[::-1]
 
     def _rough_cost(self, usage: Usage) -> float:
-        """Usage from before the first sample is taken to belong to that sample."""
+        """It serves only until a cost has been measured, and is never learned."""
         end = usage.time.timestamp()
-        spans = [span for span in self._served_since(end - usage.window) if span.start < end]
-        spans = spans or [self._served[0] if self._served[0].start >= end else self._served[-1]]
-        served = _mean(spans, end - usage.window, end)
+        served = self._served_during(end - usage.window, end)
         return usage.cores / served if served > 0 and usage.cores > 0 else nan
+
+    def _served_during(self, start: float, end: float) -> float:
+        """A stretch from before the first sample is taken to belong to that sample."""
+        spans = [span for span in self._served_since(start) if span.start < end]
+        return mean_of(spans or [self._served[0] if self._served[0].start >= end else self._served[-1]], start, end)
+
+    def _served_around(self, usage: Usage) -> tuple[float, float]:
+        """The least and the most throughput that the usage may belong to. Neither source dates its window exactly."""
+        end, slack = usage.time.timestamp(), _SLACK * usage.window
+        rates = [self._served_during(end + shift - usage.window, end + shift) for shift in (-slack, 0, slack)]
+        return min(rates), max(rates)
 
     def _cost(self, usage: Usage) -> float:
         """Usage over the throughput of the same stretch, once for each usage."""
         end = usage.time.timestamp()
-        start, slack = end - usage.window, usage.window / 4
+        start, slack = end - usage.window, _SLACK * usage.window
         if end <= self._costed_at or end > self._served[-1].end + slack:
             return nan
         spans = [span for span in self._served_since(start + slack) if span.start < end - slack]
         if not spans or spans[0].start > start + slack:
             return nan
         self._costed_at = end
-        served = _mean(spans, start, end)
+        least, most = self._served_around(usage)
+        if most > _MATCHING * least:
+            return nan
+        served = mean_of(spans, start, end)
         # Samples that reach far outside the stretch speak for it only if traffic was steady.
         aligned = spans[-1].end - spans[0].start <= 1.7 * usage.window
         steady = len(spans) > 1 and all(abs(span.value - served) <= 0.1 * served for span in spans)
         return usage.cores / served if served > 0 and usage.cores > 0 and (aligned or steady) else nan
-
-
-def _mean(spans: list[_Span], start: float, end: float) -> float:
-    if len(spans) == 1:
-        return spans[0].value
-    total = weighted = 0.0
-    for since, until, value in spans:
-        if (weight := (min(end, until)) - (max(start, since))) > 0:
-            total, weighted = total + weight, weighted + weight * value
-    return weighted / total if total else spans[-1].value

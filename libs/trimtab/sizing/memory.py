@@ -4,7 +4,7 @@ import math
 from datetime import datetime
 
 from trimtab.api.size import UNBOUNDED, Amount
-from trimtab.sizing.constants import RECENT_KILL_SECONDS, UNBOUNDED_MEMORY_GROWTH
+from trimtab.sizing.constants import OOM_FLOOR_SECONDS, RECENT_KILL_SECONDS, UNBOUNDED_MEMORY_GROWTH
 from trimtab.sizing.observation import Observation
 from trimtab.sizing.state import PodState
 
@@ -19,24 +19,24 @@ _LEAST_RESCUE = 100 * _MI
 def note_memory(seen: Observation, state: PodState, now: datetime) -> None:
     if seen.usage and seen.usage.memory:
         state.working_set.note(now.timestamp(), seen.usage.memory)
-    killed_at = seen.container.oom_killed_at
+    killed_at = seen.container.ended_at if seen.container.was_oom_killed else None
     if killed_at and killed_at != state.oom_killed_at:
         is_recent = (now - killed_at).total_seconds() < RECENT_KILL_SECONDS
         state.oom_killed_at, state.oom_limit = killed_at, seen.container.size.memory.limit if is_recent else 0
 
 
-def wanted_memory(seen: Observation, state: PodState) -> Amount:
-    policy, now = seen.policy, seen.container.size.memory
+def wanted_memory(seen: Observation, state: PodState, time: float) -> Amount:
+    policy, now, template = seen.policy, seen.container.size.memory, state.template.memory
     if policy.memory_policy == "Fixed":
         return now
     may_shrink = policy.memory_policy == "GrowAndShrink" and state.working_set.complete
     request = memory_for(now, state.working_set.highest, killed_at=state.oom_limit, may_shrink=may_shrink).request
     if state.is_joining and now.request:
         request = max(request, seen.cohort.memory)
+    if time - state.workload.oom_killed_at < OOM_FLOOR_SECONDS:
+        request = max(request, template.request)
     if policy.memory.most == UNBOUNDED:
-        template, first = seen.container.template.memory, (state.first_size or seen.container.size).memory
-        start = max(template.request, template.limit) or max(first.request, first.limit)
-        request = min(request, max(now.request, UNBOUNDED_MEMORY_GROWTH * start))
+        request = min(request, max(now.request, UNBOUNDED_MEMORY_GROWTH * max(template.request, template.limit)))
     return Amount(request, now.limit and max(now.limit, request))
 
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.capacity.columns import Floats, Goal, Reading
+from trimtab.capacity.elementwise import fmax, maximum, minimum, where
+from trimtab.capacity.queueing import cores_for
 from trimtab.sizing.arrivals import Expectation
-from trimtab.sizing.columns import Floats, Goal, Reading
 from trimtab.sizing.diagnosis import Diagnosis
-from trimtab.sizing.elementwise import fmax, maximum, minimum, where
-from trimtab.sizing.queueing import cores_for
 
 _COST_DEVIATIONS = 3.5  # of the cost of a request, to leave room for
 _DRAIN_WITHIN = 0.5  # of the time to the next sample; the resize itself takes some of it
@@ -36,5 +36,6 @@ def need_for(load: Expectation, found: Diagnosis, now: Reading[Floats], goal: Go
     next_look = fmax(maximum(goal.target, period), minimum(found.interval, now.window))
     to_drain = found.backlog * found.cost / (_DRAIN_WITHIN * next_look)
     size = maximum(for_latency, load.ahead * cost_each / goal.utilisation) + to_drain
-    demand = maximum(load.rate * found.cost, unseen * goal.peers)
+    beside_requests = where(now.throughput > 0, found.background, 0)
+    demand = maximum(load.rate * found.cost, unseen * goal.peers) + beside_requests * goal.peers
     return Need(cost_each, margin, slack, peak, to_drain, size, demand, for_latency - peak)

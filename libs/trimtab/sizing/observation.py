@@ -21,7 +21,13 @@ class ContainerFacts(NamedTuple):
     is_preview: bool = False  # its size is only reported
     is_paused: bool = False
     domain: str = ""  # its node or zone, if the loss of one is to be survived
-    oom_killed_at: datetime | None = None
+    is_guaranteed: bool = False  # its limit has to equal its request
+    is_pinned: bool = False  # an annotation decides its CPU, as in Standby
+    is_down: bool = False  # a container of the pod is starting, unready or waiting to be restarted
+    ended_at: datetime | None = None  # when it last did
+    was_oom_killed: bool = False  # that time
+    lost_readiness_at: datetime | None = None
+    probe_failed_at: datetime | None = None  # the last time, if that was while it was ready
 
 
 class Observation(NamedTuple):

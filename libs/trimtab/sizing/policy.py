@@ -1,6 +1,6 @@
 """What an SLA asks for, as numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from trimtab.api.size import UNBOUNDED
@@ -28,8 +28,8 @@ class Policy:
     port: int = 0
     preview: bool = False
     scales_limits: bool = True
-    cpu: Bounds = Bounds()
-    memory: Bounds = Bounds()
+    cpu: Bounds = field(default_factory=Bounds)
+    memory: Bounds = field(default_factory=Bounds)
     percentile: float = 0  # 0 for the mean
     utilisation: float = UTILISATION
     memory_policy: MemoryPolicy = "Grow"

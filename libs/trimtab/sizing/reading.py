@@ -6,9 +6,9 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from trimtab.capacity.cohort import carriers
+from trimtab.capacity.columns import Goal, Reading
 from trimtab.messages.samples import Sample
 from trimtab.sizing import targets
-from trimtab.sizing.columns import Goal, Reading
 from trimtab.sizing.constants import USUAL_WINDOW_PERIODS
 from trimtab.sizing.history import History
 from trimtab.sizing.laws import LAWS

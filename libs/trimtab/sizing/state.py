@@ -1,13 +1,21 @@
 """What is remembered from one step to the next."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from trimtab.api.size import Size
+from trimtab.capacity.in_flight import HeldConnections
 from trimtab.sizing.decision import Decision, LawState
+from trimtab.sizing.floors import FadingFloor
+from trimtab.sizing.harm import Incident, Shrink
 from trimtab.sizing.history import History
+from trimtab.sizing.lull import Lull
 from trimtab.sizing.peak import Peak
+from trimtab.sizing.pressure import Pressure
+from trimtab.sizing.recent_use import RecentUse
 from trimtab.sizing.threads import ThreadLimit
+from trimtab.sizing.timeline import Timeline
 
 
 @dataclass
@@ -15,22 +23,49 @@ class WorkloadState:
     """What the pods behind one Service share."""
 
     learned: LawState | None = None  # of their load, for a pod that joins them
+    harm: Incident | None = None  # the last that we did
+    failed: FadingFloor | None = None  # above a size at which a pod failed
+    slowed: FadingFloor | None = None  # above one at which it was too slow
+    oom_killed_at: float = -math.inf  # under a limit that we had lowered
 
 
 @dataclass
 class PodState:
     workload: WorkloadState = field(default_factory=WorkloadState)
     first_size: Size | None = None
+    template: Size = field(default_factory=Size)  # the first size stands in for what the template does not give
+    cpu: int = 0  # in force at the last step
+    proposed: int = 0  # by the last step
+
+    # The law's
     history: History = field(default_factory=History)
+    held_connections: HeldConnections = field(default_factory=HeldConnections)
     learned: LawState | None = None
     decision: Decision | None = None  # it stands until there is a newer sample
-    proposed: int = 0  # the millicores of the last step
     is_joining: bool = False  # its samples still reach back to before it was ready and warm
     has_joined: bool = False  # we saw it do so, and did not find it running
+
+    # The guards'
     peers: int = 0
-    thinned_at: float = -float("inf")  # when a good part of its peers last left
+    thinned_at: float = -math.inf  # when a good part of its peers last left
     threads: ThreadLimit = field(default_factory=ThreadLimit)
     need: Peak = field(default_factory=Peak)  # in cores
+    lull: Lull = field(default_factory=Lull)
+    up_since: datetime | None = None  # when it first became ready after its last start
+    use: RecentUse = field(default_factory=RecentUse)
+    sees_throttling: bool = False
+    limits: Timeline = field(default_factory=Timeline)
+    pressure: Pressure | None = None
+    throttled: FadingFloor | None = None  # above a limit that throttled it
+
+    # The safety net's
+    shrink: Shrink | None = None
+    failed_at: float = -math.inf  # the newest failure that has been looked at
+    suspected: Incident | None = None
+    restored: int = 0
+    restored_until: float = -math.inf
+
+    # Memory
     working_set: Peak = field(default_factory=Peak)
     oom_killed_at: datetime | None = None
     oom_limit: int = 0  # under which it was lately killed

@@ -97,6 +97,8 @@ class Trimtab:
             template=Size(Amount(template, template)),
             resized_at=fleet.now,
             domain="emptiest",
+            is_guaranteed=True,
+            is_down=ready_since is None,
         )
 
     def _observe(self, demand: float) -> None:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.capacity.columns import Floats
 from trimtab.forecasting.series import DAY, HOUR, Series
-from trimtab.sizing.columns import Floats
 from trimtab_backtest.fleet import Fleet, Group
 from trimtab_backtest.run import Seen
 from trimtab_backtest.scenario import Scenario

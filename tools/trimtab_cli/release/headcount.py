@@ -8,7 +8,7 @@ import numpy as np
 
 from trimtab.api import duration
 from trimtab.api.sla import ServiceLevelAgreement
-from trimtab.sizing.queueing import cpu_time
+from trimtab.capacity.queueing import cpu_time
 
 _BUSIEST = 0.8  # of a pod, now that nothing will grow it
 _BUSIEST_IN_DOUBT = 0.5

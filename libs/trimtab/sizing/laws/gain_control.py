@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.sizing.columns import Floats
+from trimtab.capacity.columns import Floats
+from trimtab.capacity.elementwise import clip, maximum, minimum, or_else, where
 from trimtab.sizing.constants import SMALLEST_CPU
-from trimtab.sizing.elementwise import clip, maximum, minimum, or_else, where
 from trimtab.sizing.laws.law import Evidence
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from trimtab.capacity.columns import Floats, Goal, Reading
 from trimtab.sizing.arrivals import Expectation
-from trimtab.sizing.columns import Floats, Goal, Reading
 from trimtab.sizing.diagnosis import Diagnosis
 from trimtab.sizing.need import Need
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.sizing.columns import Flags, Floats
-from trimtab.sizing.elementwise import fmax, fmin, isnan, maximum, or_else, where
+from trimtab.capacity.columns import Flags, Floats
+from trimtab.capacity.elementwise import fmax, fmin, isnan, maximum, or_else, where
+from trimtab.capacity.queueing import cores_for
 from trimtab.sizing.laws.law import Evidence
-from trimtab.sizing.queueing import cores_for
 
 _SMALLEST_STEP = 0.015  # of the size
 _BAND, _BAND_PER_TURN, _SAME_LOAD = 0.3, 0.6, 0.25  # in margins
@@ -28,6 +28,7 @@ class Band(NamedTuple):
     surplus_since: Floats
     anchor: Floats  # the rate under which the turns are counted
     turns: Floats  # how often it has grown under that rate
+    outgrown: Floats  # the size that it wanted to grow from at the last sample, if it did
 
 
 class QueueModel:
@@ -45,7 +46,8 @@ class QueueModel:
 
         # A pod that has to grow under the same load was sized too closely for its noise.
         same_load = abs(load.steady - band.anchor) <= _SAME_LOAD * need.margin
-        turns = where(same_load, band.turns + grow, 0)
+        is_new_turn = grow & (now.size != band.outgrown)  # growth that is put off or refused counts once
+        turns = where(same_load, band.turns + is_new_turn, 0)
         settled_size = need.size + step * (1 + turns / 2)
         grown = fmax(settled_size, where(found.starved, 1.25, 1 + _UNMEASURED_STEP * lagging) * found.size)
         unused = settled_size + step + turns * _BAND_PER_TURN * need.margin * need.cost_each < now.size
@@ -55,7 +57,8 @@ class QueueModel:
 
         cores = where(grow, maximum(grown, now.size), where(shrink, or_else(settled_size), now.size))
         millicores = where(cores == now.size, np.rint(now.size * 1000), np.ceil(cores * 1000))
-        return millicores, Band(surplus_since, where(same_load, band.anchor, load.steady), turns)
+        anchor = where(same_load, band.anchor, load.steady)
+        return millicores, Band(surplus_since, anchor, turns, where(grow, now.size, np.nan))
 
 
 def _is_lagging(evidence: Evidence) -> Flags:

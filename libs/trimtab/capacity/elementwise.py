@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy import float64, ndarray
 
-from trimtab.sizing.columns import Flags, Floats
+from trimtab.capacity.columns import Flags, Floats
 
 Operand = Floats | float
 

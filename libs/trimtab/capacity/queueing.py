@@ -5,8 +5,8 @@ A request needs `service` seconds of one core. Together the requests need `deman
 
 import numpy as np
 
-from trimtab.sizing.columns import Floats
-from trimtab.sizing.elementwise import (
+from trimtab.capacity.columns import Floats
+from trimtab.capacity.elementwise import (
     maximum,
     minimum,
     where,

@@ -1,0 +1,69 @@
+"""Notes in a pod's state what holds whether or not there is a new sample."""
+
+import math
+from datetime import datetime
+
+from trimtab.api.size import Amount, Size
+from trimtab.capacity.in_flight import without_held
+from trimtab.sizing import constants
+from trimtab.sizing.floors import FadingFloor, higher
+from trimtab.sizing.harm import Shrink
+from trimtab.sizing.history import History
+from trimtab.sizing.memory import note_memory
+from trimtab.sizing.observation import Observation
+from trimtab.sizing.pressure import pressure_on
+from trimtab.sizing.reading import is_joining
+from trimtab.sizing.state import PodState
+
+
+def watch(seen: Observation, state: PodState, now: datetime, period: float) -> Observation:
+    """Returns the observation without the connections that are only held open."""
+    if seen.sample:
+        sample, state.held_connections = without_held(state.held_connections, seen.sample, seen.policy.target)
+        seen = seen._replace(sample=sample)
+    joining = is_joining(seen, now, period, first_sight=state.first_size is None)
+    if joining != state.is_joining:  # what a pod shows as it joins is no guide to the rest of its life
+        state.history, state.learned, state.has_joined, state.is_joining = History(), None, True, joining
+    _note_size(seen, state, now.timestamp())
+    _note_usage(seen, state, now.timestamp(), period)
+    note_memory(seen, state, now)
+    return seen
+
+
+def _note_size(seen: Observation, state: PodState, now: float) -> None:
+    container, cohort = seen.container, seen.cohort
+    first = state.first_size = state.first_size or container.size
+    state.template = Size(_or(container.template.cpu, first.cpu), _or(container.template.memory, first.memory))
+    if state.proposed <= container.cpu < state.cpu:  # less than we asked for is a bound's doing, or a full node's
+        demand = state.decision.demand / cohort.peers if state.decision else 0
+        state.shrink = Shrink(now, demand, state.use.cores)
+    if cohort.peers <= constants.THINNED * state.peers:
+        state.thinned_at = now
+    state.cpu, state.peers = container.cpu, cohort.peers
+    state.limits.note(now, container.size.cpu.limit, container.resized_at)
+    state.history.note(
+        now, container.cpu / 1000, cohort.peers, resized_at=container.resized_at, joined_at=cohort.changed_at
+    )
+
+
+def _or(template: Amount, first: Amount) -> Amount:
+    """A LimitRange or a webhook may have given the pod what its template lacks."""
+    return Amount(template.request or first.request, template.limit or first.limit)
+
+
+def _note_usage(seen: Observation, state: PodState, now: float, period: float) -> None:
+    container, usage = seen.container, seen.usage
+    if state.up_since is None or (container.ended_at and container.ended_at >= state.up_since):
+        state.up_since = container.ready_since
+    state.pressure = None
+    # What a process burns as it starts says nothing of its load.
+    if not usage or not state.up_since:
+        return
+    if (usage.time - state.up_since).total_seconds() < usage.window + seen.policy.warm_up:
+        return
+    state.use.note(now, usage.cores, constants.RECENT_USE_PERIODS * period)
+    state.sees_throttling |= usage.throttled is not None
+    state.pressure = pressure_on(seen, usage, state.limits, state.template.cpu.limit)
+    if state.pressure and (usage.throttled or 0) >= constants.THROTTLED:
+        floor = math.ceil(constants.FLOOR_AFTER_THROTTLING * state.pressure.limit)
+        state.throttled = higher(state.throttled, FadingFloor(floor, now, state.use.cores), state.use.cores)
