@@ -30,7 +30,18 @@ from trimtab.runtime.role import Permission, Role
 
 OWNERS: tuple[Kind[Any], ...] = (REPLICA_SET, STATEFUL_SET, DAEMON_SET, CONTROLLER)
 # Control goes on without PodScales, which are reports, and without probe failures, which are an early warning.
-CONTROL_KINDS = (SLA, SERVICE, POD, NODE, *OWNERS, NAMESPACE, HPA, VPA, LIMIT_RANGE, RESOURCE_QUOTA)
+CONTROL_KINDS: tuple[Kind[Any], ...] = (
+    SLA,
+    SERVICE,
+    POD,
+    NODE,
+    *OWNERS,
+    NAMESPACE,
+    HPA,
+    VPA,
+    LIMIT_RANGE,
+    RESOURCE_QUOTA,
+)
 
 ROLE = Role(
     "recommender",

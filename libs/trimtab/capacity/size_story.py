@@ -62,7 +62,7 @@ def rollback_story(rollback: Rollback) -> str:
 
 def verdict_on_rollback(pod: Pod, entry: Entry, rollback: Rollback) -> Verdict:
     related = (Reference(SLA.name, entry.namespace, entry.sla), *relatives_of(pod))
-    inputs = _inputs(entry) | {"symptom": rollback.symptom, "harmful": rollback.size.cpu.request}
+    inputs: Facts = {**_inputs(entry), "symptom": rollback.symptom, "harmful": rollback.size.cpu.request}
     about = Reference.to(POD, pod.key)
     return Verdict(about, ROLLBACK, Binding.ROLLED_BACK, rollback_story(rollback), inputs, outcome_of(entry), related)
 

@@ -31,7 +31,8 @@ class FadingFloor(NamedTuple):
 
     def at(self, now: float, use: float) -> int:
         """It fades by the hour and not by the period, since every change of it is a resize."""
-        faded = self.millicores * constants.FLOOR_KEPT_EACH_HOUR ** max((now - self.set_at) // 3600, 0)
+        hours = max((now - self.set_at) // 3600, 0)
+        faded = self.millicores * math.pow(constants.FLOOR_KEPT_EACH_HOUR, hours)
         return math.floor(faded * min(use / self.use, 1) if self.use else faded)
 
 

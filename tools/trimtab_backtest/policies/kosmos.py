@@ -73,7 +73,7 @@ class Kosmos:
             np.array([round(group.cores * 1000) for group in fleet.serving], float),
             seconds / np.maximum(requests, 1e-9),
             np.array(scenario.target),
-            np.array(self._adaptive),
+            self._adaptive,
         )
         learned = zip(*(each.tolist() for each in gains), strict=True)
         for group, pod, millicores, own in zip(fleet.serving, pods, desired.tolist(), learned, strict=True):
