@@ -6,7 +6,7 @@ import msgspec
 
 from trimtab.api.core import LimitRange, Node, ResourceQuota, Service
 from trimtab.api.pod import Pod
-from trimtab.api.size import Amount, Size
+from trimtab.api.size import Amount, Requirements, Size
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.messages.nodescales import Entry, NodeScales
 from trimtab_recommender.member import Member
@@ -72,6 +72,19 @@ def pod(
     return msgspec.convert(manifest, Pod)
 
 
+def ailing(subject, *, ended=None, reason="Error", running=True, restarts=1, unready_since=None):
+    """The pod with its first container unready. `ended` is when that last did."""
+    last = {"terminated": {"exitCode": 137, "reason": reason, "finishedAt": ended}} if ended else {}
+    state = {"running": {"startedAt": ended or NOW - timedelta(hours=1)}}
+    manifest = msgspec.to_builtins(subject)
+    first, *others = manifest["status"]["containerStatuses"]
+    first |= {"lastState": last, "restartCount": restarts if ended else 0}
+    first["state"] = state if running else {"waiting": {"reason": "CrashLoopBackOff"}}
+    ready = {"type": "Ready", "status": "False", "lastTransitionTime": unready_since or ended}
+    manifest["status"] |= {"containerStatuses": [first, *others], "conditions": [ready]}
+    return msgspec.convert(manifest, Pod)
+
+
 def node(cpu, memory="16Gi"):
     return msgspec.convert(
         {"metadata": {"name": "node"}, "status": {"allocatable": {"cpu": f"{cpu}m", "memory": memory}}}, Node
@@ -106,14 +119,16 @@ def quota(hard, used, **spec):
     return msgspec.convert(manifest, ResourceQuota)
 
 
-def member(of=None, *, rivals=None, **spec):
+def member(of=None, *, rivals=None, template=None, probe_failed_at=None, **spec):
+    """`template` is a container's resources."""
     of, agreement = of or pod(), sla(**spec)
     policy = policy_of(agreement.spec, ["sidecar"], "sidecar")
-    return Member(of, of.container("api"), of.applied_size("api"), agreement, service(), policy, rivals or {})
+    known = {"template": msgspec.convert(template or {}, Requirements).size, "probe_failed_at": probe_failed_at}
+    return Member(of, of.container("api"), of.present_size("api"), agreement, service(), policy, rivals or {}, **known)
 
 
 def entry(of, wants, *, floor=5, memory=None, granted=False, **fields):
-    applied = of.applied_size("api")
+    applied = of.present_size("api")
     capped = Size(Amount(wants, wants), Amount(memory, memory) if memory else applied.memory)
     return Entry(
         "shop",
