@@ -1,6 +1,7 @@
 import contextlib
 import csv
 import io
+import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -63,6 +64,7 @@ SAME_AS_CLEAN = {
     "other names, value first": f"Requests,When\n10,{A}\n1250.5,{B}\n0,{C}\n",
     "a number for a name": f"Time,200\n{ROWS}",
     "notes": f'time,rps,note\n{A},10,"a;b\nc"\n{B},1250.5\n{C},0,ok\n',
+    "a date in a note": f"time,rps,note\n{A},10\n{B},1250.5,2024-02-02 was the fix\n{C},0\n",
     "other numbers beside value": f"timestamp,errors,VALUE\n{A},1,10\n{B},2,1250.5\n{C},3,0\n",
     "a data frame's index": f",time,rps\n0,{A},10\n1,{B},1250.5\n2,{C},0\n",
     "date and time apart": "date,time,rps\n" + ROWS.replace(" ", ","),
@@ -97,6 +99,8 @@ A_MINUTE_FROM_START = {
     "month first, 12-hour clock": ("1/31/2024 11:59 PM", "2/1/2024 12:00 AM"),
     "short years": ("31/01/24 23:59", "01/02/24 00:00"),
     "short years first": ("24/01/31 23:59", "24/02/01 00:00"),
+    "midnight as 24:00": ("2024-01-31 23:59", "2024-01-31 24:00"),
+    "offsets from GMT": ("2024-02-01 05:29 GMT+530", "2024-02-01 01:00:00 +0100 UTC"),
     "midnight left out": ("2024/01/31 23:59", "2024/02/01"),
     "month names": ("31-Jan-2024 23:59", "February 1st, 2024 at 12 a.m."),
     "HTTP dates": ("Wed, 31 Jan 2024 23:59:00 GMT", "Thu, 01 Feb 2024 00:00:00 GMT"),
@@ -152,6 +156,7 @@ NUMBERS = {
     "spaces and apostrophes": (with_values("1\N{NO-BREAK SPACE}234,5", "2'000"), [1234.5, 2000]),
     "Grafana's rates": (with_values("980 req/s", "1.25K req/s", "0"), [980, 1250, 0]),
     "Grafana's short form": (with_values("980", "1.25 K", "2 Mil"), [980, 1250, 2e6]),
+    "thousands with a unit": (with_values("1,250.5 req/s", "2,000.5 req/s"), [1250.5, 2000.5]),
     "bytes": (with_values("512 B", "1.5 KiB", "2 MB", "1 kB"), [512, 1536, 2e6, 1000]),
     "percentages": (with_values("45%", "7,5 %"), [45, 7.5]),
     "exponents": (with_values("1.5E+03", "2e-1"), [1500, 0.2]),
@@ -205,7 +210,92 @@ def test_shuffled_rows_are_sorted_and_reported(file: Path) -> None:
     assert trace.warnings == (f"{file}: line 3: rows are out of order; sorted them by time",)
 
 
+@pytest.mark.parametrize("unit", ["req/m", "ops/min", "rpm"])
+def test_rates_per_minute_are_read_per_second(file: Path, unit: str) -> None:
+    trace = read(file, with_values(f"120 {unit}", f"1.5K {unit}", "0"))
+    assert (trace.values.tolist(), len(trace.warnings)) == ([2, 25, 0], 1)
+
+
+COUNTED = [20 * step for step in range(12)] + [20, 40]  # 2 a second, through a restart
+COUNTERS = {
+    "a counter": ("hits_total", COUNTED, [2] * 13),
+    "a sum of counters": ("sum(latency_count{job=web})", COUNTED, [2] * 13),
+    "a rate that rises": ("rate(hits_total[5m])", COUNTED, COUNTED),
+    "a ramp": ("value", COUNTED, COUNTED),
+    "a count for each row": ("request_count", [5, 9, 7] * 5, [5, 9, 7] * 5),
+}
+
+
+@cases("name,values,load", COUNTERS)
+def test_a_counter_gives_its_rate(file: Path, name: str, values: list[int], load: list[int]) -> None:
+    rows = "".join(f"{10 * step},{value}\n" for step, value in enumerate(values))
+    assert read(file, f"time,{name}\n{rows}").values.tolist() == load
+
+
+def labelled(name: str, labels: list[str], times: list[int]) -> str:
+    return f"time,{name},value\n" + "".join(f"{time},{label},7\n" for time, label in zip(times, labels, strict=True))
+
+
+ONE_SERIES = {
+    "a pod that is replaced": labelled("pod", ["a"] * 20 + ["b"] * 20, list(range(40))),
+    "working days": labelled("weekday", list("MTWRF") * 8, [day for day in range(56) if day % 7 < 5]),
+    "a status": labelled("status", ["ok", "ok", "slow", "ok"] * 10, list(range(40))),
+}
+
+
+@cases("content", ONE_SERIES)
+def test_labels_of_one_series_are_notes(file: Path, content: str) -> None:
+    assert read(file, content).values.tolist() == [7] * 40
+
+
+def range_reply(directory: Path, *series: list) -> Path:
+    result = [{"metric": {"pod": str(number)}, "values": values} for number, values in enumerate(series)]
+    reply = {"status": "success", "data": {"resultType": "matrix", "result": result}}
+    (path := directory / "load.json").write_text(json.dumps(reply))
+    return path
+
+
+def test_the_series_of_a_prometheus_reply_are_summed(tmp_path: Path) -> None:
+    at = START.timestamp()
+    trace = read_trace(
+        range_reply(tmp_path, [[at, "1"], [at + 60, "2.5"]], [[at, "NaN"], [at + 60, "4"], [at + 120, "5"]])
+    )
+    assert (trace.start, trace.seconds.tolist(), trace.values.tolist()) == (START, [0, 60, 120], [1, 6.5, 5])
+
+
+BAD_REPLIES = {
+    "no series": ([], "at least two samples"),
+    "infinite": ([[[0, "1"], [60, "+Inf"]]], r"data.result\[0\]: a value is negative or infinite"),
+    "text": ([[[0, "many"]]], "a value is not a number"),
+    "backwards": ([[[60, "1"], [0, "1"]]], "its times do not rise"),
+}
+
+
+@cases("series,message", BAD_REPLIES)
+def test_a_bad_prometheus_reply_is_refused(tmp_path: Path, series: list, message: str) -> None:
+    with pytest.raises(InputError, match=message):
+        read_trace(range_reply(tmp_path, *series))
+
+
+def test_a_column_is_chosen_among_thousands(file: Path) -> None:
+    names, cells = ",".join(f"pod-{number}" for number in range(20_000)), ",".join(map(str, range(20_000)))
+    file.write_text(f"time,{names}\n{A},{cells}\n{B},{cells}\n")
+    assert read_trace(file, "pod-12345").values.tolist() == [12345, 12345]
+
+
 REFUSED = {
+    "a series that begins late": (
+        "time,old,new\n" + "".join(f"{row},5,NaN\n" for row in range(300)) + "300,,5\n",
+        "line 1: 'old' or 'new' could be the value",
+    ),
+    "pods in turn": (
+        labelled("pod", ["a", "b"] * 4, list(range(8))),
+        "line 2: the rows are 2 series, told apart by the column 'pod'",
+    ),
+    "series with times of their own": (
+        labelled("zone", ["a", "b"] * 4, [0, 3, 60, 63, 120, 123, 180, 183]),
+        "line 2: the rows are 2 series, told apart by the column 'zone'",
+    ),
     "empty": ("", "the file is empty"),
     "binary": (b"PK\x03\x04\x14\x00", "this is not a text file"),
     "only a header": ("timestamp,value\n", "line 1: no row has both a time and a number"),
@@ -222,9 +312,10 @@ REFUSED = {
     "a damaged first offset": (with_times("#REF!", "0.5", "5"), "line 2: '#REF!' is not a number"),
     "a damaged first time": (f"time,value\nsoon,5\n{B},1\n{C},2\n", "line 2: 'soon' is not a date"),
     "thousands or decimals": (with_values("1,234", "5,678"), "line 2: '1,234' could be 1234 or 1.234"),
-    "two decimal marks": (with_values("1.5", "2,5"), "line 3: '2,5' has another decimal mark than '1.5'"),
+    "two decimal marks": (with_values("1.5", "2,5"), "line 3: '2,5' has another decimal mark"),
     "a comma outside quotes": (f"time,rps\n{A},999\n{B},1,234\n", "line 3: '1,234' could be one number"),
     "two delimiters": (f"{A},1\n{B};2\n{C},3\n", f"line 2: '{B};2' has another delimiter"),
+    "an open quote in a long file": (f'{A},1\n{B},"2\n' + f"{C},3\n" * 9000, "line 2: a quote is not closed"),
     "an open quote": (f'{A},1\n{B},2,"oops\n{C},3\n', "line 2: a quote is not closed"),
     "two value columns": (f"time,get,put\n{A},1,2\n{B},3,4\n", "line 1: 'get' or 'put' could be the value"),
     "two time columns": (f"from,to,n\n{A},{B},1\n{B},{C},2\n", "line 1: 'from' or 'to' could be the time"),

@@ -1,14 +1,17 @@
-"""A load trace: demand over time, read from a CSV file as `docs/traces.md` describes."""
+"""A load trace: demand over time, read from a file as `docs/traces.md` describes."""
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from trimtab_workload.csv_table import Column
+from trimtab.api.decoding import within
+from trimtab.errors import InputError
+from trimtab.forecasting.series import Floats
+from trimtab_workload.csv_table import Column, read_text
 from trimtab_workload.numerals import read_quantities
+from trimtab_workload.series import as_load, read_range_reply, refuse_interleaved
 from trimtab_workload.timestamps import read_times
 from trimtab_workload.trace_columns import find_columns
 
@@ -16,8 +19,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Trace(Struct, frozen=True, eq=False):
-    seconds: NDArray[np.float64]  # since the first row, strictly increasing
-    values: NDArray[np.float64]  # finite and not negative
+    seconds: Floats  # since the first row, strictly increasing
+    values: Floats  # finite and not negative
     start: datetime | None = None  # in UTC; None when the file gives plain offsets
     warnings: tuple[str, ...] = ()  # rows that were skipped or moved
 
@@ -45,14 +48,34 @@ class Trace(Struct, frozen=True, eq=False):
 
 def read_trace(path: Path, column: str | None = None) -> Trace:
     """Read a trace, or raise an `InputError` that names the line, the cause and the remedy."""
-    time_column, value_column, warnings = find_columns(path, column)
-    moments, dated = read_times(time_column)
-    values = read_quantities(value_column)
+    warnings: list[str] = []
+    with within(str(path)):
+        if path.suffix.lower() == ".json":
+            if column:
+                raise InputError("", "a reply of Prometheus has no columns", "leave out --column")
+            (times, values), dated = read_range_reply(read_text(path), warnings), True
+        else:
+            times, values, dated = _read_csv(read_text(path), column, warnings)
+    start = EPOCH + timedelta(seconds=float(times[0])) if dated else None
+    said = tuple(f"{path}: {warning}" for warning in dict.fromkeys(warnings))
+    return Trace((times - times[0]).round(6), values, start, said)
+
+
+def _read_csv(text: str, column: str | None, warnings: list[str]) -> tuple[Floats, Floats, bool]:
+    """Rising times, the load at each, and whether the times count from the Unix epoch."""
+    time_column, value_column, others, plain_csv, skipped = find_columns(text, column)
+    warnings += skipped
+    moments, dated = read_times(time_column, plain_csv=plain_csv)
+    values, unit = read_quantities(value_column, plain_csv=plain_csv)
+    if unit.endswith(("/m", "/min", "pm")):
+        values /= 60
+        warnings.append(f"the values are in {unit}; took them per second")
     if (negative := values < 0).any():
         raise value_column.error(int(negative.argmax()), "is negative", "load must be 0 or more")
 
     # A float holds Unix time to a quarter of a microsecond, so anything finer is noise.
     seconds = (moments - moments.min()).round(6)
+    refuse_interleaved(others, seconds)
     moves = np.flatnonzero(np.diff(seconds))
     forward = np.diff(seconds)[moves] > 0
     if forward.any() and not forward.all():
@@ -60,16 +83,13 @@ def read_trace(path: Path, column: str | None = None) -> Trace:
         if not dated:  # small numbers in no order are more likely not times at all
             remedy = "sort the rows by time, and check that the time column is named timestamp"
             raise time_column.error(index, "is out of order", remedy)
-        warnings.append(f"{path}: line {time_column.lines[index]}: rows are out of order; sorted them by time")
+        warnings.append(f"line {time_column.lines[index]}: rows are out of order; sorted them by time")
 
     seconds, values = _merge_repeats(time_column, seconds, values, warnings)
-    start = EPOCH + timedelta(seconds=float(moments.min())) if dated else None
-    return Trace(seconds, values, start, tuple(warnings))
+    return *as_load(value_column.name, moments.min() + seconds, values, warnings), dated
 
 
-def _merge_repeats(
-    column: Column, seconds: NDArray[np.float64], values: NDArray[np.float64], warnings: list[str]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _merge_repeats(column: Column, seconds: Floats, values: Floats, warnings: list[str]) -> tuple[Floats, Floats]:
     """One row for each time, in order. Exports overlap, and a local clock repeats an hour each year."""
     times, firsts, groups = np.unique(seconds, return_index=True, return_inverse=True)
     if len(times) == len(seconds):
