@@ -11,11 +11,10 @@ from trimtab.api.meta import Condition, find_condition
 from trimtab.api.pause import noted, stops
 from trimtab.api.quantity import spell, units
 from trimtab.api.sla import MOVED, SCALING, ServiceLevelAgreement, SlaStatus
-from trimtab.capacity import totals
+from trimtab.capacity import health_story, totals
 from trimtab.capacity.size_story import WHY, rollback_story
 from trimtab.messages.nodescales import Binding, Entry
 from trimtab.sizing.policy import Policy
-from trimtab_recommender import health_report
 from trimtab_recommender.member import Census
 from trimtab_recommender.policy import unsupported_fields
 
@@ -109,7 +108,7 @@ def _is_calm(*statuses: SlaStatus) -> bool:
 def _readiness(policy: Policy, census: Census, entries: Sequence[Entry], now: datetime) -> list[Condition]:
     if not census.services:
         return reconciling("NoServices", "spec.service.selector matches the labels of no Service in this namespace")
-    if health_report.is_failing(census.pods, now):
+    if health_story.is_failing(census.pods, now):
         return reconciling("PodsDown", "its pods have restarted or fail their probes, and none is ready")
     if not census.members:
         if census.blocked:
@@ -134,7 +133,7 @@ def _readiness(policy: Policy, census: Census, entries: Sequence[Entry], now: da
 
 
 def _target_met(policy: Policy, census: Census, entries: Sequence[Entry], now: datetime) -> Condition:
-    if outage := health_report.outage(census.pods, now):
+    if outage := health_story.outage(census.pods, now):
         return condition("TargetMet", False, *outage)
     if (met := totals.meets_target(entries, policy.target if policy.has_latency else None)) is None:
         return condition("TargetMet", None, "NoSamples")
@@ -154,9 +153,9 @@ def _warnings(
     sla: ServiceLevelAgreement, policy: Policy, census: Census, entries: Sequence[Entry], now: datetime
 ) -> Iterator[Condition]:
     """Conditions that are present only while they are true."""
-    if trouble := health_report.trouble(census.pods, now):
+    if trouble := health_story.trouble(census.pods, now):
         yield condition("PodsUnhealthy", True, *trouble)
-    if rollback := health_report.last_rollback(entries):
+    if rollback := health_story.last_rollback(entries):
         yield condition("RolledBack", True, rollback.symptom, rollback_story(rollback))
     if rival := _rival(census):
         yield condition("Conflict", True, "RivalAutoscaler", rival)

@@ -14,6 +14,7 @@ from trimtab.api.names import LABEL_LIMIT, shorten
 from trimtab.api.pause import releases
 from trimtab.api.pod import Pod
 from trimtab.api.sla import SUBJECT_TO_LABEL, ServiceLevelAgreement, SlaStatus
+from trimtab.capacity.health_story import last_rollback
 from trimtab.capacity.reverts import Reverts
 from trimtab.capacity.size_story import rollback_story
 from trimtab.errors import InputError
@@ -29,7 +30,6 @@ from trimtab.runtime.events import Recorder
 from trimtab.runtime.service import Service
 from trimtab_recommender import report
 from trimtab_recommender.gauges import SlaGauges
-from trimtab_recommender.health_report import last_rollback
 from trimtab_recommender.latest_grants import LatestGrants
 from trimtab_recommender.member import Census
 from trimtab_recommender.podscales import is_outdated, pod_scale_key, pod_scale_of

@@ -11,7 +11,6 @@ from trimtab.messages.decisions import Decision, Reference
 from trimtab.messages.narration import COUNT, SCALE, WANT
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.present import headline_among
-from trimtab_cli.top import without_false_savings
 from trimtab_console.views.overview import KINDS, standings
 
 WEB, AGREEMENT, SCALER = (Reference(kind, "shop", "web") for kind in ("Deployment", SLA.name, IHPA.name))
@@ -52,5 +51,5 @@ def test_a_pod_that_is_down_is_no_saving():
         cache[POD].put(each.key, each)
     granted = scales(*(entry(each, 500, template=2000) for each in pods))
 
-    (found,) = standings(cache, [without_false_savings(granted, cache)])
+    (found,) = standings(cache, [granted])
     assert found.template_cores - found.cores == 1.5

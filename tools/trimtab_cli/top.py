@@ -6,18 +6,15 @@ from itertools import compress
 from typing import Annotated
 
 from cyclopts import Parameter
-from msgspec.structs import replace
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
 from trimtab.api import duration
-from trimtab.api.kinds import POD
 from trimtab.api.meta import find_condition
-from trimtab.api.pod_health import is_down
 from trimtab.bus.connection import BusSettings
 from trimtab.errors import UnavailableError
-from trimtab.messages.nodescales import GRANTED, Entry, NodeScales
+from trimtab.messages.nodescales import GRANTED
 from trimtab.runtime.board import Board
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.feed import feed
@@ -50,8 +47,7 @@ async def top(
     cache, board, problems = Cache(KINDS), Board(GRANTED), Problems()
 
     def look() -> list[Standing]:
-        grants = filter(None, map(board.get, board.nodes()))
-        found = standings(cache, (without_false_savings(each, cache) for each in grants))
+        found = standings(cache, filter(None, map(board.get, board.nodes())))
         return [each for each in found if namespace in (None, each.namespace)]
 
     async def show() -> None:
@@ -73,18 +69,6 @@ async def top(
 
     async with connected(bus) as connection:
         await until_first(show(), feed(connection, cache, problems), feed(connection, board, problems))
-
-
-def without_false_savings(scales: NodeScales, cache: Cache) -> NodeScales:
-    """A pod that is down saves nothing, however small it is. So it counts as if its template had its present size."""
-
-    def counted(entry: Entry) -> Entry:
-        pod = cache[POD].get(entry.key)
-        if pod and is_down(pod) and entry.applied.cpu.request < entry.template:
-            return replace(entry, template=entry.applied.cpu.request)
-        return entry
-
-    return replace(scales, entries=tuple(map(counted, scales.entries)))
 
 
 async def _keep_showing(look: Callable[[], list[Standing]], doubt: Callable[[], str]) -> None:

@@ -44,6 +44,7 @@ class Decision(NamedTuple):
     found: Findings
     millicores: float  # what the law asks for
     justified: float  # the most millicores that growth so far has earned; NaN if usage is known
+    arrivals: float  # requests a second that reached the pod; NaN if it may have turned some away unseen
     urgency: float  # response time over target
     demand: float  # cores of work that arrive at the pod and its peers; 0 if that is not known
     reserve: float  # cores that it needs beyond its work
@@ -143,7 +144,7 @@ def _decide(law: Law, goals: Floats, readings: Floats, states: Floats, period: f
     findings = (1.0 * flags[name] for name in Findings._fields)
     sizes = where(isnan(millicores), np.rint(1000 * now.size), millicores), np.rint(1000 * justified)
     figures = map(_sane, (found.latency / goal.target, need.demand, need.reserve, found.cost, found.background))
-    return [*findings, *sizes, *figures, *known, *trial, *drop, *followed.rows(), *own]
+    return [*findings, *sizes, found.counted, *figures, *known, *trial, *drop, *followed.rows(), *own]
 
 
 def _sane(figure: Floats) -> Floats:

@@ -59,6 +59,7 @@ class Diagnosis(NamedTuple):
     size: Floats  # that the sample speaks of
     served: Floats
     arrivals: Floats
+    counted: Floats  # the same, as far as they were counted; NaN if a full pod may hide some
     guessed: Floats  # the same, with those that may have been turned away unseen
     backlog: Floats
     cost: Floats
@@ -151,6 +152,7 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
         size=now.size,
         served=served,
         arrivals=arrivals,
+        counted=where(blind, np.nan, mean_arrivals),
         guessed=guessed,
         backlog=backlog,
         cost=cost,

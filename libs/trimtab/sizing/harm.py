@@ -10,8 +10,8 @@ class Shrink(NamedTuple):
     """The last decrease that we asked for and got."""
 
     at: float
-    demand: float  # cores of work that it was sized for
-    use: float
+    rate: float  # the requests a second that it was sized for
+    use: float  # cores
 
 
 class Incident(NamedTuple):

@@ -88,11 +88,11 @@ def _slowdown(seen: Observation, state: PodState, now: float, period: float) -> 
         is_same_load = shrink is not None and state.use.cores <= constants.SAME_LOAD * shrink.use
         if is_same_load or pressure.limit < default_floor(state.template.cpu.request):
             return Incident(Symptom.STALL, now, size)
-    if shrink is None or decision is None or decision.reading.time <= shrink.at:
+    if shrink is None or decision is None or decision.reading.outdated:
         return None
     found = decision.found
     wants_cpu = found.slow and found.measured and found.cpu_bound and decision.millicores > seen.container.cpu
-    is_same_load = decision.demand / seen.cohort.peers <= constants.SAME_LOAD * shrink.demand
+    is_same_load = decision.arrivals <= constants.SAME_LOAD * shrink.rate
     return Incident(Symptom.MISSED_TARGET, now, size) if wants_cpu and is_same_load else None
 
 

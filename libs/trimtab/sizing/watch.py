@@ -35,8 +35,11 @@ def _note_size(seen: Observation, state: PodState, now: float) -> None:
     first = state.first_size = state.first_size or container.size
     state.template = Size(_or(container.template.cpu, first.cpu), _or(container.template.memory, first.memory))
     if state.proposed <= container.cpu < state.cpu:  # less than we asked for is a bound's doing, or a full node's
-        demand = state.decision.demand / cohort.peers if state.decision else 0
-        state.shrink = Shrink(now, demand, state.use.cores)
+        decision = state.decision
+        rate = decision.demand / decision.cost / cohort.peers if decision and decision.cost else 0
+        state.shrink = Shrink(now, rate, state.use.cores)
+    elif container.cpu > state.cpu:
+        state.shrink = None
     if cohort.peers <= constants.THINNED * state.peers:
         state.thinned_at = now
     state.cpu, state.peers = container.cpu, cohort.peers

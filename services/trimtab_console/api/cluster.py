@@ -19,6 +19,7 @@ from trimtab.metrics.prometheus import Prometheus
 from trimtab.runtime import clock
 from trimtab.runtime.feed import feed
 from trimtab.runtime.http_api import ACCESS, RefusalError, json_response
+from trimtab.runtime.present import cached_headline
 from trimtab.runtime.service import Service
 from trimtab.runtime.stories import story_of
 from trimtab.runtime.telemetry import VERSION
@@ -27,6 +28,7 @@ from trimtab_console.api.asking import span_of, window_of, words_of
 from trimtab_console.charts import Charts
 from trimtab_console.health import Health
 from trimtab_console.history import thinned
+from trimtab_console.role import ROLE
 from trimtab_console.survey import Survey
 from trimtab_console.views import autoscalers, finder, overview, story
 from trimtab_console.views.fleets import Fleets
@@ -127,7 +129,8 @@ class ClusterRoutes:
             if kind is None:
                 raise RefusalError(404, f"the journal has nothing on {about}")
             self._named(request, kind)
-        return json_response(story.told(about, decisions, since))
+        headline = cached_headline(self._cache, ROLE.caches, about, decisions)
+        return json_response(story.told(headline, decisions, since))
 
     async def _search(self, request: web.Request) -> web.Response:
         known = list(finder.everything(self._cache, partial(self._sees, request[ACCESS])))

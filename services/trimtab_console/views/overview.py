@@ -7,11 +7,15 @@ from typing import Any, Literal
 
 from trimtab.api.kinds import POD, SLA, Kind
 from trimtab.api.meta import Condition, Key
+from trimtab.api.pod import Pod
+from trimtab.api.pod_health import is_down
 from trimtab.api.quantity import parse
 from trimtab.api.sla import MetricRequirement, ServiceLevelAgreement
 from trimtab.capacity import totals
+from trimtab.capacity.health_story import outage
 from trimtab.messages.decisions import workload_of
 from trimtab.messages.nodescales import Entry, NodeScales
+from trimtab.runtime import clock
 from trimtab.runtime.cache import Cache
 from trimtab_console.views.view import View
 
@@ -80,12 +84,14 @@ def totals_of(all_: Sequence[Standing]) -> Totals:
 def standing_of(cache: Cache, sla: ServiceLevelAgreement, entries: Sequence[Entry]) -> Standing:
     metric, pods = sla.spec.metric, cache[POD]
     target, by_latency = _target(metric), metric.response_time is not None
-    one_of_each = {pod.metadata.owner_references: pod for entry in entries if (pod := pods.get(entry.key))}
+    running = list(filter(None, (pods.get(entry.key) for entry in entries)))
+    met = None if target is None else totals.meets_target(entries, target if by_latency else None)
+    one_of_each = {pod.metadata.owner_references: pod for pod in running}
     workloads = set(map(workload_of, one_of_each.values()))
     return Standing(
         namespace=sla.key.namespace,
         name=sla.key.name,
-        met=None if target is None else totals.meets_target(entries, target if by_latency else None),
+        met=False if outage(running, clock.now()) else met,
         measure="latency" if by_latency else "utilisation",
         target=target,
         percentile=metric.percentile,
@@ -95,13 +101,19 @@ def standing_of(cache: Cache, sla: ServiceLevelAgreement, entries: Sequence[Entr
         desired_replicas=sla.status.desired_replicas,
         cores=sum(entry.applied.cpu.request for entry in entries) / 1000,
         wanted_cores=sum(entry.capped.cpu.request for entry in entries) / 1000,
-        template_cores=sum(entry.template or entry.applied.cpu.request for entry in entries) / 1000,
+        template_cores=sum(_template_cpu(entry, pods.get(entry.key)) for entry in entries) / 1000,
         shortfall=sum(entry.shortfall for entry in entries) / 1000,
         binding=totals.worst_binding(entries),
         preview=bool(entries) and all(entry.preview for entry in entries),
         workloads=sorted(f"{each.kind}/{each.name}" for each in workloads if each),
         conditions=sla.status.conditions,
     )
+
+
+def _template_cpu(entry: Entry, pod: Pod | None) -> int:
+    """A pod that is down saves nothing, however small it is."""
+    present = entry.applied.cpu.request
+    return min(entry.template or present, present) if pod and is_down(pod) else entry.template or present
 
 
 def _target(metric: MetricRequirement) -> float | None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from trimtab.messages.decisions import Decision, Reference
-from trimtab.messages.narration import headline, lines_of
+from trimtab.messages.decisions import Decision
+from trimtab.messages.narration import lines_of
 from trimtab_console.views.view import View
 
 _MOST_LINES = 200
@@ -21,7 +21,7 @@ class Story(View, frozen=True):
     earlier: int  # lines that were left out
 
 
-def told(about: Reference, decisions: Sequence[Decision], since: datetime) -> Story:
+def told(headline: str, decisions: Sequence[Decision], since: datetime) -> Story:
     """The headline is where things stand, however long ago that was decided."""
     lines = [Line(*line) for line in lines_of(decisions) if line.time >= since]
-    return Story(headline(about, decisions), lines[:_MOST_LINES], max(len(lines) - _MOST_LINES, 0))
+    return Story(headline, lines[:_MOST_LINES], max(len(lines) - _MOST_LINES, 0))
