@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from trimtab.errors import InputError
 
-_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252"
+_UNICODE = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"
+_ENCODINGS = "ascii", *_UNICODE, "cp1252"
 
 
 def decode_text(content: bytes) -> str:
