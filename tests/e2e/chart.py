@@ -17,13 +17,13 @@ IMAGE = "trimtab:dev"
 
 
 @asynccontextmanager
-async def with_chart(values, images=(IMAGE,), **node):
+async def with_chart(values, images=(IMAGE,), cpus=None):
     """One replica of each service. They request next to no CPU, so that two cores are enough.
 
-    `images` are loaded into the cluster, and `node` holds further options of `one_node_cluster`.
+    `images` and `cpus` are those of `one_node_cluster`.
     """
     nats_image = (await run("deploy/image/bases.sh", "nats")).strip()
-    with one_node_cluster([*images, nats_image], **node) as cluster:
+    with one_node_cluster([*images, nats_image], cpus=cpus) as cluster:
         environment = os.environ | {"KUBECONFIG": str(cluster.kubeconfig)}
         await run(*TRIMTAB, "doctor", env=environment)
         usual = {"nats.image": nats_image} | {f"{role.name}.replicas": 1 for role in ROLES}

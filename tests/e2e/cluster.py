@@ -26,7 +26,7 @@ NODE_NAME = "node"
 NODE_ADDRESS = "10.244.0.1"  # means nothing outside the cluster
 API_PORT = 6443
 PROMETHEUS_PORT = 9090
-NODE_PORTS = (30080, 30081, 30082)  # those that the host can reach, unless others are asked for
+NODE_PORTS = (30080, 30081, 30082)  # those that the host can reach
 PROMETHEUS_URL_FOR_PODS = f"http://{NODE_ADDRESS}:{PROMETHEUS_PORT}"
 
 # What it takes to run containers in a container. `--privileged` asks for every capability, so it fails
@@ -57,8 +57,14 @@ class Cluster:
     def prometheus_url(self) -> str:
         return f"http://{self.published(PROMETHEUS_PORT)}"
 
+    @property
+    def container_address(self) -> str:
+        """Reaches every NodePort with no proxy in between, but only from the Docker engine's own host."""
+        template = "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}"
+        return _docker("inspect", f"--format={template}", self.container).strip()
+
     def url_of(self, node_port: int) -> str:
-        """Reaches the Service that has this one of the published ports as its `nodePort`."""
+        """Reaches the Service that has this one of `NODE_PORTS` as its `nodePort`."""
         return f"http://{self.published(node_port)}"
 
     def published(self, port: int) -> str:
@@ -102,17 +108,12 @@ class Cluster:
 
 
 @contextmanager
-def one_node_cluster(
-    images: Sequence[str] = (), *, node_ports: Sequence[int] = NODE_PORTS, cpus: int | None = None
-) -> Iterator[Cluster]:
+def one_node_cluster(images: Sequence[str] = (), *, cpus: int | None = None) -> Iterator[Cluster]:
     """Yield a cluster that is ready to run pods of the given local images, and remove all of it afterwards.
 
     With `cpus`, the node offers at least that many to pods' requests, however few the machine has.
     """
-    with (
-        tempfile.TemporaryDirectory(prefix="trimtab-e2e-") as directory,
-        _node_container(node_ports, cpus) as container,
-    ):
+    with tempfile.TemporaryDirectory(prefix="trimtab-e2e-") as directory, _node_container(cpus) as container:
         cluster = Cluster(container, Path(directory, "kubeconfig"))
         try:
             _wait_on_node(cluster, "ctr", "version")
@@ -138,7 +139,7 @@ def eventually(probe: Callable[[], T | None], what: str, *, timeout: float = 60)
 
 
 @contextmanager
-def _node_container(node_ports: Sequence[int], cpus: int | None) -> Iterator[str]:
+def _node_container(cpus: int | None) -> Iterator[str]:
     try:
         _docker("image", "inspect", NODE_IMAGE, PAUSE_IMAGE)
     except CommandError as error:
@@ -150,8 +151,8 @@ def _node_container(node_ports: Sequence[int], cpus: int | None) -> Iterator[str
         "--cgroupns=private",  # the pods' cgroups nest in the container's, and go with it
         "--tmpfs=/run:exec",
         f"--hostname={NODE_NAME}",
-        *(f"--publish=127.0.0.1::{port}" for port in (API_PORT, PROMETHEUS_PORT, *node_ports)),
         f"--env=NODE_CPUS={cpus or ''}",
+        *(f"--publish=127.0.0.1::{port}" for port in (API_PORT, PROMETHEUS_PORT, *NODE_PORTS)),
         NODE_IMAGE,
     ).strip()
     try:

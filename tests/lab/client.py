@@ -12,6 +12,8 @@ from tests.e2e.traffic import PATIENCE, Reply
 from tests.lab.record import MachineRecord, Record
 from tests.lab.software import Request
 
+Address = tuple[str, int]
+
 
 class Stopwatch:
     """The lab's time: seconds since this was made."""
@@ -27,10 +29,10 @@ class Stopwatch:
         await asyncio.sleep(moment - self.now())
 
 
-async def is_answered(port: int, request: Request) -> bool:
+async def is_answered(address: Address, request: Request) -> bool:
     try:
         async with asyncio.timeout(PATIENCE):
-            reader, writer = await asyncio.open_connection("127.0.0.1", port)
+            reader, writer = await asyncio.open_connection(*address)
             with closing(writer):
                 writer.write(request.payload)
                 return request.is_answered_by(await reader.read())
@@ -39,11 +41,15 @@ async def is_answered(port: int, request: Request) -> bool:
 
 
 async def send_load(
-    port: int, schedule: Sequence[tuple[float, Request]], watch: Stopwatch, record: Record, machine: MachineRecord
+    address: Address,
+    schedule: Sequence[tuple[float, Request]],
+    watch: Stopwatch,
+    record: Record,
+    machine: MachineRecord,
 ) -> None:
     async def send(due: float, request: Request) -> None:
         machine.lateness.append(watch.now() - due)
-        answered = await is_answered(port, request)
+        answered = await is_answered(address, request)
         record.replies.append(Reply(due, watch.now() - due if answered else PATIENCE, answered))
 
     async with asyncio.TaskGroup() as requests:

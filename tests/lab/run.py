@@ -14,7 +14,7 @@ import yaml
 from tests.e2e.chart import with_chart
 from tests.e2e.cluster import NODE_PORTS, PROMETHEUS_URL_FOR_PODS, Cluster
 from tests.lab import report, software
-from tests.lab.client import Stopwatch, is_answered, send_load
+from tests.lab.client import Address, Stopwatch, is_answered, send_load
 from tests.lab.observation import list_json, read_usage, take_snapshots, watch_machine
 from tests.lab.record import MachineRecord, Record
 from tests.lab.scenes import SCALE_IN, Arm, Scene
@@ -46,11 +46,10 @@ async def play(
     repository, _, tag = image.rpartition(":")
     values = {"image.repository": repository, "image.tag": tag, "recommender.prometheusUrl": PROMETHEUS_URL_FOR_PODS}
     values |= {f"{service}.enabled": "false" for service in _UNUSED_SERVICES}
-    node_ports = [workload.node_port for workload in workloads]
 
     _announce("Starting a cluster, and installing the chart")
     async with (
-        with_chart(values, (image, software.IMAGE), node_ports=node_ports, cpus=_NODE_CPUS) as cluster,
+        with_chart(values, (image, software.IMAGE), cpus=_NODE_CPUS) as cluster,
         Kube(KubeSettings(kubeconfig=str(cluster.kubeconfig)), "lab") as kube,
     ):
         lab = Lab(cluster, kube, workloads)
@@ -75,7 +74,8 @@ class Lab:
         self.records = {workload.name: Record(workload.scene, workload.arm) for workload in workloads}
         self.machine = MachineRecord()
         self.seconds = max(workload.scene.seconds for workload in workloads)
-        self._host_ports = {each.name: int(cluster.published(each.node_port).rpartition(":")[2]) for each in workloads}
+        # Asked now, since waiting for Docker would hold up the load.
+        self._node_address, self._prometheus_url = cluster.container_address, cluster.prometheus_url
         self._notes: list[str] = []
 
     async def deploy(self, image: str) -> None:
@@ -88,7 +88,7 @@ class Lab:
                 await apply(self.kube, [workload.service(), workload.deployment(image)])
                 await self._until_ready(workload)
             request = scene.first_request or scene.phases[0].request
-            await eventually(partial(is_answered, self._host_ports[workload.name], request))  # kube-proxy trails
+            await eventually(partial(is_answered, self._address_of(workload), request))  # kube-proxy trails
 
         await apply(self.kube, [manifest("v1", "Namespace", NAMESPACE)])
         async with asyncio.TaskGroup() as starts:
@@ -96,6 +96,9 @@ class Lab:
                 starts.create_task(start(workload))
         for workload in self.workloads:  # a later start may have cost an earlier one its probes
             await self._until_ready(workload)
+
+    def _address_of(self, workload: Workload) -> Address:
+        return self._node_address, workload.node_port
 
     async def _until_ready(self, workload: Workload) -> None:
         for _ in range(_START_PATIENCE):
@@ -114,13 +117,11 @@ class Lab:
             tasks.create_task(take_snapshots(self.kube, list(self.records.values()), watch))
             tasks.create_task(watch_machine(self.machine, self.seconds, watch))
             for workload in self.workloads:
-                name = workload.name
-                tasks.create_task(
-                    send_load(self._host_ports[name], schedules[name], watch, self.records[name], self.machine)
-                )
+                schedule, record = schedules[workload.name], self.records[workload.name]
+                tasks.create_task(send_load(self._address_of(workload), schedule, watch, record, self.machine))
                 tasks.create_task(self._direct(workload, watch))
         for record in self.records.values():
-            await read_usage(self.cluster.prometheus_url, record, watch)
+            await read_usage(self._prometheus_url, record, watch)
 
     async def _direct(self, workload: Workload, watch: Stopwatch) -> None:
         """Does to a workload what its scene says, apart from the load."""
@@ -138,7 +139,7 @@ class Lab:
 
     async def _follow_suggestion(self, workload: Workload, watch: Stopwatch) -> None:
         flags = [f"--namespace={NAMESPACE}", f"--kubeconfig={self.cluster.kubeconfig}"]
-        flags.append(f"--prometheus-url={await asyncio.to_thread(lambda: self.cluster.prometheus_url)}")
+        flags.append(f"--prometheus-url={self._prometheus_url}")
         if bounds := workload.scene.replica_bounds:
             flags += [f"--min-replicas={bounds[0]}", f"--max-replicas={bounds[1]}"]
         # At a low priority, since several Python programs that start at once would starve the pods.
