@@ -26,12 +26,15 @@ from trimtab.api.meta import Key
 from trimtab.kube.client import Kube
 from trimtab.kube.settings import KubeSettings
 from trimtab_cli.output import progress
+from trimtab_deploy.roles import ROLES
 from trimtab_sandbox.manifests import apply, manifest
 from trimtab_sandbox.workload import CONTAINER
 
 _UNUSED_SERVICES = ("gameserver", "simulator", "workbench", "console")
 # The templates request several times what the machine has, and a full node is not what the lab is about.
 _NODE_CPUS = 48
+# On such a node a request is only a weight, and with the chart's own the workloads would starve trimtab.
+_SERVICE_CPU = "1000m"
 # A start takes seconds of CPU, and with more at once the pods would miss their probes.
 _STARTS_AT_ONCE = 8
 _START_PATIENCE = 180  # seconds
@@ -46,6 +49,9 @@ async def play(
     repository, _, tag = image.rpartition(":")
     values = {"image.repository": repository, "image.tag": tag, "recommender.prometheusUrl": PROMETHEUS_URL_FOR_PODS}
     values |= {f"{service}.enabled": "false" for service in _UNUSED_SERVICES}
+    values |= {
+        f"{service}.resources.requests.cpu": _SERVICE_CPU for service in ("nats", *(role.name for role in ROLES))
+    }
 
     _announce("Starting a cluster, and installing the chart")
     async with (
