@@ -56,6 +56,10 @@ class Record:
     def restarts(self) -> int:
         return self.snapshots[-1].restarts
 
+    @property
+    def least_request(self) -> int:
+        return min(pod.request for snapshot in self.snapshots for pod in snapshot.pods)
+
 
 @dataclass
 class MachineRecord:

@@ -12,7 +12,9 @@ from tests.lab.verdicts import Claim, Verdict
 
 def summary(records: Sequence[Record], verdicts: Sequence[Verdict]) -> str:
     """A row for each workload, under its twin's. CPU is summed over the application's containers."""
-    rows = [["WORKLOAD", "SENT", "FAILED", "RESTARTS", "P99", "PODS", "REQUESTED", "AT-END", "USED", "VERDICT"]]
+    rows = [
+        ["WORKLOAD", "SENT", "FAILED", "RESTARTS", "P99", "PODS", "SMALLEST", "REQUESTED", "AT-END", "USED", "VERDICT"]
+    ]
     for record in records:
         own = [verdict for verdict in verdicts if verdict.workload == record.name]
         broken = ", ".join(verdict.claim for verdict in own if not verdict.holds)
@@ -27,6 +29,7 @@ def summary(records: Sequence[Record], verdicts: Sequence[Verdict]) -> str:
                 record.restarts,
                 _milliseconds(np.percentile([reply.took for reply in record.replies], 99)),
                 counts[0] if min(counts) == max(counts) else f"{min(counts)}-{max(counts)}",
+                f"{record.least_request}m",
                 f"{fmean(requested):.0f}m",
                 f"{requested[-1]}m",
                 f"{fmean(used):.0f}m" if used else "-",

@@ -88,8 +88,8 @@ def _recovers(record: Record) -> Verdict:
     down = record.failures + unready
     if not down:
         fewest = min(len(snapshot.pods) for snapshot in record.snapshots)
-        least = min(pod.request for snapshot in record.snapshots for pod in snapshot.pods)
-        return Verdict(Claim.RECOVERS, record.name, True, f"never down, with as little as {fewest} pods and {least}m")
+        evidence = f"never down, so there was nothing to undo (fewest pods {fewest}, least CPU {record.least_request}m)"
+        return Verdict(Claim.RECOVERS, record.name, True, evidence)
     first, last = min(down), max(down)
     if last > record.scene.seconds - _PROBE_PERIOD:
         return Verdict(Claim.RECOVERS, record.name, False, f"down at {first:.0f} s, and still at the end")
