@@ -32,8 +32,12 @@ async def entries(bus, site):
 
 @in_the_mesh
 async def test_prometheus_with_the_istio_preset_and_with_the_administrators_queries(site, bus):
-    await site.deploy("preset", rate=40, metric={"responseTime": "200m", "source": "istio"})
-    await site.deploy("tail", cpu="300m", rate=12, metric={"responseTime": "400m", "source": "istio", "percentile": 95})
+    istio, one_core = {"source": "istio"}, {"minResources": {"cpu": 1}, "maxResources": {"cpu": 1}}
+    await site.deploy("preset", rate=40, metric=istio | {"responseTime": "200m"}, **one_core)
+    short = {"cpu-per-request": "2ms"}  # so that it is hardly throttled, and grows for its percentile alone
+    await site.deploy(
+        "tail", cpu="300m", rate=120, load=short, metric=istio | {"responseTime": "50m", "percentile": 95}
+    )
     await site.deploy("own", cpu="300m", metric={"responseTime": "200m", "source": "app"})
     await eventually(partial(site.cpu, "own"), lambda cpu: cpu > 600)
     await eventually(partial(site.latency, "own"), lambda seconds: seconds < 0.2)
@@ -48,7 +52,7 @@ async def test_prometheus_with_the_istio_preset_and_with_the_administrators_quer
         partial(entries, bus, site), lambda found: found["preset"].usage and found["preset"].usage.throttled
     )
 
-    # Its mean of 333 ms meets the target, and its 95th percentile is three times that.
+    # Its mean of 33 ms meets the target, and its 95th percentile is three times that.
     tail = (await eventually(partial(entries, bus, site), lambda found: found["tail"].applied.cpu.request > 300))[
         "tail"
     ]
