@@ -8,9 +8,9 @@ from trimtab.api.core import LimitRange, Node, ResourceQuota, Service
 from trimtab.api.pod import Pod
 from trimtab.api.size import Amount, Requirements, Size
 from trimtab.api.sla import ServiceLevelAgreement
+from trimtab.matching.managed_pod import ManagedPod
+from trimtab.matching.sla_policy import policy_of
 from trimtab.messages.nodescales import Entry, NodeScales
-from trimtab_recommender.member import Member
-from trimtab_recommender.policy import policy_of
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 MI = 2**20
@@ -124,7 +124,9 @@ def member(of=None, *, rivals=None, template=None, probe_failed_at=None, **spec)
     of, agreement = of or pod(), sla(**spec)
     policy = policy_of(agreement.spec, ["sidecar"], "sidecar")
     known = {"template": msgspec.convert(template or {}, Requirements).size, "probe_failed_at": probe_failed_at}
-    return Member(of, of.container("api"), of.present_size("api"), agreement, service(), policy, rivals or {}, **known)
+    return ManagedPod(
+        of, of.container("api"), of.present_size("api"), agreement, service(), policy, rivals or {}, **known
+    )
 
 
 def entry(of, wants, *, floor=5, memory=None, granted=False, **fields):

@@ -7,8 +7,8 @@ from trimtab.api.horizontal.kinds import IHPA
 from trimtab.api.kinds import SLA
 from trimtab.messages.nodescales import NodeScales
 from trimtab.runtime import clock
-from trimtab.runtime.board import Board
 from trimtab.runtime.cache import Cache
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab_console.history import Figures, History
 from trimtab_console.views.autoscalers import Count, counts
 from trimtab_console.views.overview import Standing, standings
@@ -17,8 +17,8 @@ LONGEST_INTERVAL = 5.0  # seconds
 
 
 class Survey:
-    def __init__(self, cache: Cache, board: Board) -> None:
-        self._cache, self._board = cache, board
+    def __init__(self, cache: Cache, grants: NodeScalesCache) -> None:
+        self._cache, self._grants = cache, grants
         self.grants: list[NodeScales] = []
         self.standings: list[Standing] = []
         self.counts: list[Count] = []
@@ -32,9 +32,9 @@ class Survey:
             await asyncio.sleep(min(max(period, 1), LONGEST_INTERVAL))
 
     def _look(self) -> None:
-        self.grants = [*filter(None, map(self._board.get, self._board.nodes()))]
+        self.grants = [*filter(None, map(self._grants.get, self._grants.nodes()))]
         self.standings, self.counts = standings(self._cache, self.grants), counts(self._cache)
-        if self._cache.doubt((SLA, IHPA)):
+        if self._cache.stale_reason((SLA, IHPA)):
             return
         figures: dict[Hashable, Figures] = {(SLA, each.key): _figures(each) for each in self.standings}
         for each in self.counts:

@@ -37,7 +37,7 @@ class Settings(ServiceSettings):
 async def main(*, settings: Settings = Settings()) -> None:
     """Fit each node's proposals into the room that it has."""
     service = Service(ROLE, settings)
-    proposals = service.board(PROPOSED)
+    proposals = service.node_scales(PROPOSED)
     pods = service.cache[POD]
     pods_on = pods.index(lambda pod: [pod.spec.node_name])
     asking_on = pods.index(lambda pod: [pod.spec.node_name] if size_requests.asks(pod) and pod.running else [])

@@ -61,8 +61,8 @@ async def main(*, settings: Settings = Settings()) -> None:
     Fleets(service, view, writer, servers, delegates, settings.period)
     FleetGauges(view, servers.fleets)
 
-    service.desk.answer(ALLOCATE, allocator.allocate)
-    service.desk.answer(CONFIRM, allocator.confirm)
+    service.requests.answer(ALLOCATE, allocator.allocate)
+    service.requests.answer(CONFIRM, allocator.confirm)
     if settings.api_listen:
         host, port = host_and_port(settings.api_listen, "--api-listen")
         app = allocation_app(allocator, host, settings.token_file)

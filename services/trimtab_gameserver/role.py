@@ -7,7 +7,7 @@ from trimtab.api.horizontal.kinds import REPLICA_PROFILE
 from trimtab.api.kinds import BUDGET, CLAIM, EVENT, HPA, NAMESPACE, NODE, POD, SERVICE, VOLUME, Kind
 from trimtab.messages.allocation import CALLS, FENCES, LOCKS
 from trimtab.messages.decisions import DECISIONS, MENTIONS
-from trimtab.runtime.brakes import READ_PAUSES
+from trimtab.runtime.pauses import READ_PAUSES
 from trimtab.runtime.role import Permission, Port, Role
 
 COUNT_OWNERS: tuple[Kind[Any], ...] = (HPA, REPLICA_PROFILE)

@@ -55,8 +55,8 @@ class Scaler:
             buffer = Buffer.parse(given.get("minAvailable"), given.get("maxAvailable"), "metadata")
         except InputError as error:
             raise GRPCError(Status.INVALID_ARGUMENT, str(error)) from error
-        if doubt := self._cache.doubt((GAME_SERVER_SET, GAME_SERVER)):
-            raise GRPCError(Status.UNAVAILABLE, doubt)
+        if stale_reason := self._cache.stale_reason((GAME_SERVER_SET, GAME_SERVER)):
+            raise GRPCError(Status.UNAVAILABLE, stale_reason)
         key = Key(target.namespace, target.name)
         if (owner := self._view[GAME_SERVER_SET].get(key)) is None:
             raise GRPCError(

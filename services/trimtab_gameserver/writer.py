@@ -14,7 +14,7 @@ from prometheus_client import Counter
 from trimtab.api.game.kinds import WHOLE_SET
 from trimtab.api.kinds import POD, Kind, T
 from trimtab.api.meta import Key, Object
-from trimtab.api.pause import Brake, Target, stops
+from trimtab.api.pause import ActivePause, Target, stops
 from trimtab.api.pod import Pod
 from trimtab.api.schema import Json
 from trimtab.kube.client import ApiError
@@ -74,20 +74,20 @@ class Outcome:
 class Writer:
     def __init__(self, service: Service, view: View, writes_per_second: float) -> None:
         self._kube, self._account, self._view = service.kube, service.role.account, view
-        self._brakes = service.brakes
+        self._pauses = service.pauses
         self._budget = service.budget(writes_per_second)
         self._recorder = Recorder(service.kube, service.role.account, self._budget, service.problems)
         self._events: deque[Event] = deque(maxlen=_EVENTS_KEPT)
         self._journal, self._wrote_at = service.journal, 0.0
         service.background(self._send_events)
 
-    def brake_on(self, owner: Key) -> Brake | None:
-        return self._brakes.on(owner.namespace, [Target(WHOLE_SET.name, owner.name)])
+    def pause_on(self, owner: Key) -> ActivePause | None:
+        return self._pauses.on(owner.namespace, [Target(WHOLE_SET.name, owner.name)])
 
     async def run(self, actions: Sequence[Action], outcome: Outcome, mandate: Mandate) -> None:
         """Raises StaleError, HeldError, or the API server's refusal."""
         fleet = mandate.fleet
-        if stops(fleet.brake) and any(map(disturbs, actions)):
+        if stops(fleet.pause) and any(map(disturbs, actions)):
             return
         for action in actions:
             match action:
@@ -103,8 +103,8 @@ class Writer:
                         raise StaleError
                 case _:
                     await self._budget.spend()
-                    await self._brakes.refresh()
-                    if not mandate.stands() or self.brake_on(fleet.owner.key) != fleet.brake:
+                    await self._pauses.refresh()
+                    if not mandate.stands() or self.pause_on(fleet.owner.key) != fleet.pause:
                         raise HeldError
                     outcome.changed |= await self._write(action)
 

@@ -19,8 +19,8 @@ from trimtab.metrics.prometheus import Prometheus
 from trimtab.metrics.reader import MetricsReader
 from trimtab.metrics.rules import load_rules
 from trimtab.runtime.address import host_and_port
-from trimtab.runtime.board import Board
 from trimtab.runtime.grpc import serving_grpc
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
 from trimtab.runtime.settings import Positive, ServiceSettings
 from trimtab.text import listed
@@ -86,7 +86,7 @@ async def main(*, settings: Settings = Settings()) -> None:
     writer = Writer(service, settings.writes_per_second)
     async with aiohttp.ClientSession() as session:
         meter = _meter(service, settings, session)
-        grants = service.board(GRANTED)
+        grants = service.node_scales(GRANTED)
         portraits = Portraits(service, writer, _algorithms(service, settings, meter, writer, grants))
         if settings.grpc_listen:
             address = host_and_port(settings.grpc_listen, "--grpc-listen")
@@ -111,7 +111,7 @@ def _meter(service: Service, settings: Settings, session: aiohttp.ClientSession)
 
 
 def _algorithms(
-    service: Service, settings: Settings, meter: Meter, writer: Writer, grants: Board
+    service: Service, settings: Settings, meter: Meter, writer: Writer, grants: NodeScalesCache
 ) -> dict[tuple[str, str], Factory]:
     """By portrait type and algorithm type."""
     defaults, period = settings.job_defaults(), settings.period

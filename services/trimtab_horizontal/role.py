@@ -26,7 +26,7 @@ from trimtab.api.meta import Object
 from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.nodescales import GRANTED
 from trimtab.messages.questions import FIT, NODES_NEEDED, WHY
-from trimtab.runtime.brakes import READ_PAUSES
+from trimtab.runtime.pauses import READ_PAUSES
 from trimtab.runtime.role import Permission, Port, Role
 
 _ANY_KIND = Kind("Any", "*/*", "*", Object)

@@ -15,7 +15,7 @@ from trimtab.api.horizontal.portrait import PortraitStatus
 from trimtab.api.horizontal.profile import ProfileStatus, ReplicaProfile
 from trimtab.api.kinds import POD, SLA, Kind, T
 from trimtab.api.meta import Condition, Key, Object
-from trimtab.api.pause import Brake, Target, parties_to_pod, releases
+from trimtab.api.pause import ActivePause, Target, parties_to_pod, releases
 from trimtab.api.pod import Pod
 from trimtab.api.sla import ServiceLevelAgreement, SlaStatus
 from trimtab.kube.client import ApiError
@@ -57,13 +57,13 @@ class Writer:
             for kind, source in _EVENT_SOURCES.items()
         }
 
-    def brake_on(self, resource: Scaler, *others: Target) -> Brake | None:
-        return self._service.brakes.on(resource.key.namespace, [*self._parties(resource), *others])
+    def pause_on(self, resource: Scaler, *others: Target) -> ActivePause | None:
+        return self._service.pauses.on(resource.key.namespace, [*self._parties(resource), *others])
 
-    async def check_brakes(self, pod: Pod, profile: ReplicaProfile | None) -> None:
-        """Before a pod is taken out of service. Raises BrakedError."""
+    async def check_pauses(self, pod: Pod, profile: ReplicaProfile | None) -> None:
+        """Before a pod is taken out of service. Raises PausedError."""
         parties = parties_to_pod(pod) + (self._parties(profile) if profile else [])
-        await self._service.brakes.check(pod.key.namespace, parties, shrinks=True)
+        await self._service.pauses.check(pod.key.namespace, parties, shrinks=True)
 
     async def create(self, kind: Kind[T], namespace: str, body: Mapping[str, Any]) -> T:
         await self._budget.spend()
@@ -88,12 +88,12 @@ class Writer:
 
     async def evict(self, seen: Pod, sla: str) -> None:
         await self._budget.spend()
-        await self._service.brakes.check(seen.key.namespace, parties_to_pod(seen, sla), shrinks=True)
+        await self._service.pauses.check(seen.key.namespace, parties_to_pod(seen, sla), shrinks=True)
         await self._kube.evict(seen)
 
     async def delete_pod(self, pod: Pod, profile: ReplicaProfile | None) -> None:
         await self._budget.spend()
-        await self.check_brakes(pod, profile)
+        await self.check_pauses(pod, profile)
         await self._kube.delete(POD, pod)
 
     async def scale(self, workload: Workload, replicas: int, profile: ReplicaProfile) -> None:
@@ -101,7 +101,7 @@ class Writer:
         grows, seen = replicas > workload.replicas, workload.scale
         await self._budget.spend(urgency=grows)
         for retries_left in reversed(range(_ATTEMPTS_TO_GROW if grows else 1)):
-            await self._service.brakes.check(profile.key.namespace, self._parties(profile), shrinks=not grows)
+            await self._service.pauses.check(profile.key.namespace, self._parties(profile), shrinks=not grows)
             metadata = {"uid": seen.metadata.uid, "resourceVersion": seen.metadata.resource_version}
             body = {"metadata": metadata, "spec": {"replicas": replicas}}
             try:
@@ -116,7 +116,7 @@ class Writer:
 
     async def set_finalizer(self, kind: Kind[T], seen: T, *, present: bool) -> T:
         """What is released gets none, since nothing may be there to remove it."""
-        present = present and not (isinstance(seen, Scaler) and releases(self.brake_on(seen)))
+        present = present and not (isinstance(seen, Scaler) and releases(self.pause_on(seen)))
         if (FINALIZER in seen.metadata.finalizers) == present:
             return seen
         finalizers = [name for name in seen.metadata.finalizers if name != FINALIZER] + [FINALIZER] * present

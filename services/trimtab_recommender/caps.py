@@ -11,10 +11,10 @@ from trimtab.api.quantity import spell
 from trimtab.api.size import UNBOUNDED, Amount, Size
 from trimtab.capacity import limit_ranges
 from trimtab.capacity.envelope import Envelope, within_class
+from trimtab.matching.managed_pod import ManagedPod
 from trimtab.messages.nodescales import Binding
 from trimtab.sizing.constants import SMALLEST_CPU
 from trimtab.sizing.memory import MARGIN
-from trimtab_recommender.member import Member
 
 
 class Rules(NamedTuple):
@@ -53,30 +53,30 @@ class Capped(NamedTuple):
         return self._replace(size=size, floor=max(self.floor, present.cpu.request), binding=binding)
 
 
-def fits_in_memory(member: Member, used: int | None) -> bool | None:
-    return None if used is None else used * MARGIN <= member.policy.memory.most
+def fits_in_memory(managed: ManagedPod, used: int | None) -> bool | None:
+    return None if used is None else used * MARGIN <= managed.policy.memory.most
 
 
-def cap(member: Member, wish: Wish, rules: Rules) -> Capped:
-    pod, container = member.pod, member.container
+def cap(managed: ManagedPod, wish: Wish, rules: Rules) -> Capped:
+    pod, container = managed.pod, managed.container
     envelope = Envelope.of(pod, container, "cpu", rules.ranges, rules.quotas)
-    ceiling = ceiling_of(rules.namespace, "cpu", member.applied.cpu.request)
-    cpu, least, binding = _cap_cpu(member, wish, envelope, ceiling, rules.siblings)
-    fixed_limit = 0 if wish.limit_ratio else member.applied.cpu.limit
-    most = max(min(member.policy.cpu.most, ceiling.most, envelope.most, fixed_limit or UNBOUNDED), 1)
-    memory, note = _cap_memory(member, wish, rules)
+    ceiling = ceiling_of(rules.namespace, "cpu", managed.applied.cpu.request)
+    cpu, least, binding = _cap_cpu(managed, wish, envelope, ceiling, rules.siblings)
+    fixed_limit = 0 if wish.limit_ratio else managed.applied.cpu.limit
+    most = max(min(managed.policy.cpu.most, ceiling.most, envelope.most, fixed_limit or UNBOUNDED), 1)
+    memory, note = _cap_memory(managed, wish, rules)
     size = within_class(pod, container.name, Size(cpu, memory))
-    if size != member.applied and (cause := limit_ranges.objection(pod.resized(container.name, size), rules.ranges)):
-        stays = member.applied.cpu.request
-        return Capped(member.applied, stays, Binding.LIMIT_RANGE, cause, most=stays, least=stays)
-    floor = min(max(member.policy.cpu.least, least, wish.floor), size.cpu.request)
+    if size != managed.applied and (cause := limit_ranges.objection(pod.resized(container.name, size), rules.ranges)):
+        stays = managed.applied.cpu.request
+        return Capped(managed.applied, stays, Binding.LIMIT_RANGE, cause, most=stays, least=stays)
+    floor = min(max(managed.policy.cpu.least, least, wish.floor), size.cpu.request)
     return Capped(size, floor, binding, ceiling.cause if binding is Binding.CEILING else "", note, most, least)
 
 
 def _cap_cpu(
-    member: Member, wish: Wish, envelope: Envelope, ceiling: Ceiling, siblings: Sequence[int]
+    managed: ManagedPod, wish: Wish, envelope: Envelope, ceiling: Ceiling, siblings: Sequence[int]
 ) -> tuple[Amount, int, Binding | None]:
-    bounds, now = member.policy.cpu, member.applied.cpu
+    bounds, now = managed.policy.cpu, managed.applied.cpu
     fixed_limit = now.limit if not wish.limit_ratio else 0
     least_limit = fixed_limit or (min(wish.least_limit, bounds.most, envelope.most) if wish.limit_ratio else 0)
     lowest = envelope.least_under(least_limit) if least_limit else envelope.least
@@ -89,7 +89,7 @@ def _cap_cpu(
         (Binding.CONTAINER_LIMIT, 0, fixed_limit or UNBOUNDED),
         (Binding.CEILING, 0, max(ceiling.most, SMALLEST_CPU)),
         (Binding.LIMIT_RANGE, lowest, envelope.most),
-        (Binding.QUOTA, 0, _share_of_quota(member, envelope, siblings)),
+        (Binding.QUOTA, 0, _share_of_quota(managed, envelope, siblings)),
     ):
         if not least <= request <= most:
             request, binding = min(max(request, least), most), rule
@@ -105,22 +105,22 @@ def _cap_cpu(
     return envelope.fit(Amount(request, limit)), smallest, binding
 
 
-def _share_of_quota(member: Member, envelope: Envelope, siblings: Sequence[int]) -> int:
+def _share_of_quota(managed: ManagedPod, envelope: Envelope, siblings: Sequence[int]) -> int:
     """An even share, since the pod that asked first would keep what it took while its siblings starved."""
-    most, own = min(envelope.quota.request, envelope.quota.limit), member.container.resources.size.cpu.request
+    most, own = min(envelope.quota.request, envelope.quota.limit), managed.container.resources.size.cpu.request
     even = -(-(sum(siblings) + most - own) // len(siblings)) if siblings else most
     return min(most, max(even, own))
 
 
-def _cap_memory(member: Member, wish: Wish, rules: Rules) -> tuple[Amount, str]:
-    bounds, now = member.policy.memory, member.applied.memory
-    envelope = Envelope.of(member.pod, member.container, "memory", rules.ranges, rules.quotas)
+def _cap_memory(managed: ManagedPod, wish: Wish, rules: Rules) -> tuple[Amount, str]:
+    bounds, now = managed.policy.memory, managed.applied.memory
+    envelope = Envelope.of(managed.pod, managed.container, "memory", rules.ranges, rules.quotas)
     ceiling = ceiling_of(rules.namespace, "memory", now.request)
     within_bounds = bounds.clamp((wish.memory or now).request or bounds.default)
     request = min(within_bounds, max(ceiling.most, now.request))  # it stops growth, and takes no memory away
     if envelope.guaranteed:
         wanted = Amount(request, request)
-    elif now.limit and member.policy.scales_limits:
+    elif now.limit and managed.policy.scales_limits:
         wanted = Amount(request, min(max(now.limit, request), bounds.most))
     else:
         wanted = Amount(min(request, max(now.limit, bounds.least)) if now.limit else request, now.limit)
@@ -130,9 +130,9 @@ def _cap_memory(member: Member, wish: Wish, rules: Rules) -> tuple[Amount, str]:
     if wanted == now:
         return now, note
 
-    if member.container.restarts_on_resize("memory"):
+    if managed.container.restarts_on_resize("memory"):
         return now, "its resizePolicy would restart it"
-    if rival := member.rivals.get("memory"):
+    if rival := managed.rivals.get("memory"):
         return now, f"{rival} governs its memory"
     if wanted.limit and wanted.request > wanted.limit:
         return now, "its limit is lower, and controlledValues is RequestsOnly"

@@ -15,17 +15,17 @@ from trimtab.api.meta import Key
 from trimtab.api.pod import Pod
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.capacity.cohort import Cohort, is_rolling
+from trimtab.matching.managed_pod import ManagedPod
+from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.runtime import clock
 from trimtab.runtime.cache import Cache
-from trimtab_recommender.member import Member
-from trimtab_recommender.roster import Roster
 
 _SETTLED_AFTER = 3  # periods of being ready
 _BRIEF, _LONG = 0.5, 12  # periods for which a cohort is kept
 
 
 def cohort_of(
-    member: Member,
+    managed: ManagedPod,
     pods: Sequence[Pod],
     domain_of: Callable[[Pod], str],
     changed_at: float,
@@ -36,16 +36,16 @@ def cohort_of(
     ready = [(pod, since) for pod in pods if (since := pod.ready_since)]
     elders = [pod for pod, since in ready if (now - since).total_seconds() > _SETTLED_AFTER * period]
     sizes = [
-        size for pod in elders if not size_requests.asks(pod) and (size := pod.applied_size(member.container.name))
+        size for pod in elders if not size_requests.asks(pod) and (size := pod.applied_size(managed.container.name))
     ]
     return Cohort(
         peers=max(len(ready), 1),
         changed_at=changed_at,
-        staying=(member.sla.status.staying_replicas or 0) if member.policy.counted else 0,
+        staying=(managed.sla.status.staying_replicas or 0) if managed.policy.counted else 0,
         millicores=median_low([size.cpu.request for size in sizes] or [0]),
         memory=median_low([size.memory.request for size in sizes] or [0]),
         rolling=is_rolling(pods, now),
-        counted=member.policy.counted,
+        counted=managed.policy.counted,
         fullest=tuple(Counter(filter(None, (domain_of(pod) for pod, _ in ready))).most_common(2)),
     )
 
@@ -61,19 +61,19 @@ class _Known(NamedTuple):
 class Cohorts:
     """Every partition asks for the same cohorts, so each is kept: briefly while its pods change, and else for long."""
 
-    def __init__(self, cache: Cache, roster: Roster, period: float) -> None:
-        self._pods, self._roster, self._period = cache[POD], roster, period
+    def __init__(self, cache: Cache, matcher: PodMatcher, period: float) -> None:
+        self._pods, self._matcher, self._period = cache[POD], matcher, period
         self._known: dict[str, _Known] = {}  # by the Service's UID
         self._serving: set[Key] = set()
         self._changed_at: dict[str, float] = {}
         self._pods.on_change(self._on_pod)
 
-    def of(self, member: Member) -> Cohort:
-        uid, now = member.service.metadata.uid, time.monotonic()
+    def of(self, managed: ManagedPod) -> Cohort:
+        uid, now = managed.service.metadata.uid, time.monotonic()
         known = self._known.get(uid)
-        current = known and known.sla is member.sla and known.service is member.service
+        current = known and known.sla is managed.sla and known.service is managed.service
         if not (known and current) or now - known.at > known.lasts * self._period:
-            self._known[uid] = known = self._survey(member, now)
+            self._known[uid] = known = self._survey(managed, now)
         return known.cohort
 
     def forget_idle(self) -> None:
@@ -81,19 +81,19 @@ class Cohorts:
         self._known = {uid: known for uid, known in self._known.items() if known.at > cutoff}
         self._changed_at = {uid: since for uid, since in self._changed_at.items() if uid in self._known}
 
-    def _survey(self, member: Member, at: float) -> _Known:
-        pods, now = self._roster.pods_of(member.service), clock.now()
-        changed_at = self._changed_at.get(member.service.metadata.uid, 0)
-        cohort = cohort_of(member, pods, partial(self._roster.domain, sla=member.sla), changed_at, now, self._period)
+    def _survey(self, managed: ManagedPod, at: float) -> _Known:
+        pods, now = self._matcher.pods_of(managed.service), clock.now()
+        changed_at = self._changed_at.get(managed.service.metadata.uid, 0)
+        cohort = cohort_of(managed, pods, partial(self._matcher.domain, sla=managed.sla), changed_at, now, self._period)
         ages = ((now - since).total_seconds() for pod in pods if (since := pod.ready_since))
         young = min(ages, default=0) <= _SETTLED_AFTER * self._period
-        return _Known(at, _BRIEF if young or cohort.rolling else _LONG, member.sla, member.service, cohort)
+        return _Known(at, _BRIEF if young or cohort.rolling else _LONG, managed.sla, managed.service, cohort)
 
     def _on_pod(self, pod: Pod) -> None:
         """Each pod's share of the load changes when another starts or stops serving, so that moment is noted."""
         cached = self._pods.get(pod.key)
         serving = bool(cached and cached.running and cached.ready_since)
-        for claim in self._roster.claims_on(pod) if self._known else ():
+        for claim in self._matcher.claims_on(pod) if self._known else ():
             uid = claim.service.metadata.uid
             if serving != (pod.key in self._serving):
                 self._changed_at[uid] = clock.now().timestamp()

@@ -7,22 +7,22 @@ the pod's previous grant stands in for as long as a message would.
 import time
 
 from trimtab.api.meta import Key
+from trimtab.matching.managed_pod import Coverage
 from trimtab.messages.nodescales import VOID_AFTER_PERIODS, Entry
-from trimtab.runtime.board import Board
-from trimtab_recommender.member import Census
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 
 
 class LatestGrants:
-    def __init__(self, grants: Board, period: float) -> None:
+    def __init__(self, grants: NodeScalesCache, period: float) -> None:
         self._grants, self._lasts = grants, VOID_AFTER_PERIODS * period
         self._seen: dict[Key, dict[str, tuple[float, Entry]]] = {}  # by SLA and pod UID: when, and what
 
-    def of(self, sla: Key, census: Census) -> dict[str, Entry]:
+    def of(self, sla: Key, coverage: Coverage) -> dict[str, Entry]:
         """By pod UID."""
         now, before = time.monotonic(), self._seen.get(sla, {})
-        found = self._grants.entries_of(member.pod for member in census.members)
+        found = self._grants.entries_of(managed.pod for managed in coverage.managed_pods)
         seen = self._seen[sla] = {}
-        for uid in (member.pod.metadata.uid for member in census.members):
+        for uid in (managed.pod.metadata.uid for managed in coverage.managed_pods):
             if uid in found and found[uid].sla == sla.name:
                 seen[uid] = now, found[uid]
             elif uid in before and now - before[uid][0] <= self._lasts:

@@ -8,6 +8,7 @@ import uvloop
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.nodescales import GRANTED
 from trimtab.metrics.config import load_config
 from trimtab.metrics.prometheus import query_session
@@ -16,7 +17,6 @@ from trimtab.runtime.settings import Positive, ServiceSettings
 from trimtab_recommender.proposer import Proposer
 from trimtab_recommender.reporter import Reporter
 from trimtab_recommender.role import ROLE
-from trimtab_recommender.roster import Roster
 from trimtab_recommender.sampling import Sampler
 
 
@@ -40,10 +40,10 @@ def main(*, settings: Settings = Settings()) -> None:
 async def _serve(settings: Settings) -> None:
     config = load_config(settings.metrics_config, settings.prometheus_url)
     service = Service(ROLE, settings)
-    roster = Roster(service.cache, config, service.brakes.on)
-    service.brakes.on_change(lambda _: roster.forget_members())
+    matcher = PodMatcher(service.cache, config, service.pauses.on)
+    service.pauses.on_change(lambda _: matcher.forget_pods())
     async with query_session() as session:
-        sampler, grants = Sampler(service, roster, config, session, settings.period), service.board(GRANTED)
-        proposer = Proposer(service, roster, sampler, grants, settings.period)
-        Reporter(service, roster, grants, proposer, settings.period, settings.reports_per_second)
+        sampler, grants = Sampler(service, matcher, config, session, settings.period), service.node_scales(GRANTED)
+        proposer = Proposer(service, matcher, sampler, grants, settings.period)
+        Reporter(service, matcher, grants, proposer, settings.period, settings.reports_per_second)
         await service.run()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from trimtab.api.pod import ResizeState
 from trimtab.api.size import UNBOUNDED, Amount
 from trimtab.capacity.cohort import Cohort
+from trimtab.matching.managed_pod import ManagedPod
 from trimtab.messages.nodescales import Binding, Entry, Rollback
 from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing.harm import Incident
@@ -14,14 +15,13 @@ from trimtab.sizing.observation import Observation
 from trimtab.sizing.state import PodState, WorkloadState
 from trimtab.sizing.step import Proposal, step
 from trimtab_recommender.caps import Capped, Rules, Wish, fits_in_memory
-from trimtab_recommender.member import Member
-from trimtab_recommender.track import Track
+from trimtab_recommender.proposal_state import ProposalState
 
 _ROLLBACK_SHOWN = 3600  # seconds
 
 
 class MeasuredPod(NamedTuple):
-    member: Member
+    managed: ManagedPod
     rules: Rules
     sample: Sample | None = None
     usage: Usage | None = None
@@ -32,69 +32,71 @@ class MeasuredPod(NamedTuple):
 
 
 # A new pod of the same name, another container, another law or another source starts afresh.
-TrackKey = tuple[str, str, str, str]
+StateKey = tuple[str, str, str, str]
 # By the SLA's UID, the Service, the law and the source.
 Workloads = dict[tuple[str, str, str, str], WorkloadState]
 
 
 def propose(
     pods: Sequence[MeasuredPod],
-    previous: Mapping[TrackKey, Track],
+    previous: Mapping[StateKey, ProposalState],
     now: datetime,
     period: float,
     workloads: Workloads | None = None,
-) -> tuple[list[Entry], dict[TrackKey, Track]]:
+) -> tuple[list[Entry], dict[StateKey, ProposalState]]:
     """An entry for each pod, and the tracks for the next call, which replace `previous`."""
     workloads = {} if workloads is None else workloads
-    tracks = {_key(pod.member): previous.get(_key(pod.member)) or _new_track(pod.member, workloads) for pod in pods}
-    tracked = list(zip(pods, tracks.values(), strict=True))
-    proposals = step([(_observation(pod), track.sizing) for pod, track in tracked], now, period)
-    return [_entry(*each, proposal, now) for each, proposal in zip(tracked, proposals, strict=True)], tracks
+    states = {_key(pod.managed): previous.get(_key(pod.managed)) or _new_state(pod.managed, workloads) for pod in pods}
+    tracked = list(zip(pods, states.values(), strict=True))
+    proposals = step([(_observation(pod), state.sizing) for pod, state in tracked], now, period)
+    return [_entry(*each, proposal, now) for each, proposal in zip(tracked, proposals, strict=True)], states
 
 
-def _key(member: Member) -> TrackKey:
-    return member.pod.metadata.uid, member.container.name, member.policy.law, member.policy.source
+def _key(managed: ManagedPod) -> StateKey:
+    return managed.pod.metadata.uid, managed.container.name, managed.policy.law, managed.policy.source
 
 
-def _new_track(member: Member, workloads: Workloads) -> Track:
-    key = member.sla.metadata.uid, member.service.metadata.name, member.policy.law, member.policy.source
-    return Track(PodState(workloads.setdefault(key, WorkloadState())))
+def _new_state(managed: ManagedPod, workloads: Workloads) -> ProposalState:
+    key = managed.sla.metadata.uid, managed.service.metadata.name, managed.policy.law, managed.policy.source
+    return ProposalState(PodState(workloads.setdefault(key, WorkloadState())))
 
 
 def _observation(pod: MeasuredPod) -> Observation:
-    return Observation(pod.member.policy, pod.member.facts, pod.sample, pod.usage, pod.cohort, pod.crowded, pod.hurried)
+    return Observation(
+        pod.managed.policy, pod.managed.facts, pod.sample, pod.usage, pod.cohort, pod.crowded, pod.hurried
+    )
 
 
-def _entry(pod: MeasuredPod, track: Track, proposal: Proposal, now: datetime) -> Entry:
-    member, requested, decision = pod.member, pod.member.requested, proposal.decision
-    track.infeasible |= member.resize_state is ResizeState.INFEASIBLE
-    track.has_new_harm = proposal.harm is not None
-    limit_ratio = _limit_ratio(member, track.sizing.template.cpu)
+def _entry(pod: MeasuredPod, state: ProposalState, proposal: Proposal, now: datetime) -> Entry:
+    managed, requested, decision = pod.managed, pod.managed.requested, proposal.decision
+    state.infeasible |= managed.resize_state is ResizeState.INFEASIBLE
+    state.has_new_harm = proposal.harm is not None
+    limit_ratio = _limit_ratio(managed, state.sizing.template.cpu)
     wish = Wish(
         proposal.cpu,
         limit_ratio,
         not proposal.is_held or proposal.binding is Binding.THREAD_BOUND,
-        fits_in_memory(member, pod.usage.memory if pod.usage else None),
+        fits_in_memory(managed, pod.usage.memory if pod.usage else None),
         proposal.memory,
         proposal.least_limit,
         proposal.floor,
     )
-    capped = track.capped(member, wish, pod.rules)
-    if member.brake and not member.preview:
+    capped = state.capped(managed, wish, pod.rules)
+    if managed.pause and not managed.preview:
         capped = capped.at_least(requested)
-    if member.in_flight:
+    if managed.in_flight:
         capped = Capped(
             requested, requested.cpu.request, Binding.RESIZING, most=capped.most, least=requested.cpu.request
         )
-    is_fixed = member.obstacle or track.infeasible
-    most = member.present_cpu if is_fixed else min(capped.most, track.sizing.threads.usable)
+    is_fixed = managed.obstacle or state.infeasible
+    most = managed.present_cpu if is_fixed else min(capped.most, state.sizing.threads.usable)
     return Entry(
-        namespace=member.key.namespace,
-        pod=member.key.name,
-        uid=member.pod.metadata.uid,
-        container=member.container.name,
-        sla=member.sla.metadata.name,
-        applied=member.applied,
+        namespace=managed.key.namespace,
+        pod=managed.key.name,
+        uid=managed.pod.metadata.uid,
+        container=managed.container.name,
+        sla=managed.sla.metadata.name,
+        applied=managed.applied,
         requested=requested,
         desired=proposal.cpu,
         capped=capped.size,
@@ -102,7 +104,7 @@ def _entry(pod: MeasuredPod, track: Track, proposal: Proposal, now: datetime) ->
         binding=capped.binding or proposal.binding,
         cause=capped.cause or pod.problem,
         held=proposal.is_held,
-        preview=member.preview,
+        preview=managed.preview,
         urgency=min(proposal.urgency, 1e6),
         limit_ratio=limit_ratio,
         memory_note=capped.memory_note,
@@ -113,9 +115,9 @@ def _entry(pod: MeasuredPod, track: Track, proposal: Proposal, now: datetime) ->
         cost=round(decision.cost, 6) if decision else 0,
         most=most if most < UNBOUNDED else None,
         least=capped.least,
-        template=member.template.cpu.request,
+        template=managed.template.cpu.request,
         least_limit=min(proposal.least_limit, capped.size.cpu.limit),
-        rollback=_rollback(track.sizing.workload.harm, now),
+        rollback=_rollback(state.sizing.workload.harm, now),
     )
 
 
@@ -123,11 +125,11 @@ def _millicores(cores: float) -> int:
     return round(1000 * cores)
 
 
-def _limit_ratio(member: Member, template: Amount) -> float:
+def _limit_ratio(managed: ManagedPod, template: Amount) -> float:
     """The template's, since floors and rounding wear away the pod's own. 0 leaves the limit alone."""
-    if member.facts.is_guaranteed:
+    if managed.facts.is_guaranteed:
         return 1
-    if not (member.policy.scales_limits and member.applied.cpu.limit and template.limit and template.request):
+    if not (managed.policy.scales_limits and managed.applied.cpu.limit and template.limit and template.request):
         return 0
     return min(template.limit / template.request, 1e9)
 

@@ -8,8 +8,8 @@ from trimtab.api.names import LABEL_LIMIT, NAME_LIMIT, shorten
 from trimtab.api.quantity import spell
 from trimtab.api.size import ResourceList, amount_of
 from trimtab.api.sla import NODE_LABEL, PodScale, PodScaleSpec, PodScaleStatus
+from trimtab.matching.managed_pod import ManagedPod
 from trimtab.messages.nodescales import Entry
-from trimtab_recommender.member import Member
 from trimtab_recommender.report import moved
 
 
@@ -17,17 +17,22 @@ def pod_scale_key(pod: Key) -> Key:
     return Key(pod.namespace, shorten(f"pod-{pod.name}", NAME_LIMIT))
 
 
-def pod_scale_of(member: Member, entry: Entry | None) -> PodScale:
-    namespace, name = pod_scale_key(member.pod.key)
-    desired = capped = actual = member.applied.requests()
+def pod_scale_of(managed: ManagedPod, entry: Entry | None) -> PodScale:
+    namespace, name = pod_scale_key(managed.pod.key)
+    desired = capped = actual = managed.applied.requests()
     if entry and entry.granted:
         desired, capped = desired | {"cpu": spell("cpu", entry.desired)}, entry.capped.requests()
         actual = actual if entry.preview else entry.granted.requests()
-    labels = member.service.spec.selector | {NODE_LABEL: shorten(member.pod.spec.node_name, LABEL_LIMIT)}
+    labels = managed.service.spec.selector | {NODE_LABEL: shorten(managed.pod.spec.node_name, LABEL_LIMIT)}
     return PodScale(
-        ObjectMeta(name, namespace, labels=labels, owner_references=(SLA.reference(member.sla),)),
+        ObjectMeta(name, namespace, labels=labels, owner_references=(SLA.reference(managed.sla),)),
         PodScaleSpec(
-            namespace, member.sla.key.name, member.service.key.name, member.pod.key.name, member.container.name, desired
+            namespace,
+            managed.sla.key.name,
+            managed.service.key.name,
+            managed.pod.key.name,
+            managed.container.name,
+            desired,
         ),
         PodScaleStatus(capped, actual),
     )

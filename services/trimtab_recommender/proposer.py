@@ -20,12 +20,14 @@ from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.bus.connection import TooLargeError
 from trimtab.capacity.cohort import is_crowded
 from trimtab.capacity.size_story import outcome_of, verdict_on, verdict_on_rollback
+from trimtab.matching.managed_pod import ManagedPod
+from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.decisions import Reference
 from trimtab.messages.narration import WANT
 from trimtab.messages.nodescales import PROPOSED, Binding, Entry, NodeScales
 from trimtab.runtime import clock
-from trimtab.runtime.board import Board
 from trimtab.runtime.jobs import all_of
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.partitions import PARTITIONS, partition_of
 from trimtab.runtime.rollbacks import ROLLBACKS
 from trimtab.runtime.service import Service
@@ -33,12 +35,10 @@ from trimtab.runtime.telemetry import has_collector, tracer
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.cohorts import Cohorts
 from trimtab_recommender.headroom import Headroom
-from trimtab_recommender.member import Member
-from trimtab_recommender.plan import MeasuredPod, TrackKey, Workloads, propose
+from trimtab_recommender.plan import MeasuredPod, StateKey, Workloads, propose
+from trimtab_recommender.proposal_state import ProposalState
 from trimtab_recommender.role import CONTROL_KINDS
-from trimtab_recommender.roster import Roster
 from trimtab_recommender.sampling import Sampler
-from trimtab_recommender.track import Track
 from trimtab_recommender.turns import until_turn
 
 _MANAGED = Gauge("trimtab_managed_pods", "Pods that this replica proposes sizes for.")
@@ -47,10 +47,12 @@ _JITTER = 0.1
 
 
 class Proposer:
-    def __init__(self, service: Service, roster: Roster, sampler: Sampler, grants: Board, period: float) -> None:
-        self._service, self._roster, self._sampler, self._period = service, roster, sampler, period
-        self._tracks: dict[str, dict[TrackKey, Track]] = {}
-        self._grants, self._cohorts = grants, Cohorts(service.cache, roster, period)
+    def __init__(
+        self, service: Service, matcher: PodMatcher, sampler: Sampler, grants: NodeScalesCache, period: float
+    ) -> None:
+        self._service, self._matcher, self._sampler, self._period = service, matcher, sampler, period
+        self._states: dict[str, dict[StateKey, ProposalState]] = {}
+        self._grants, self._cohorts = grants, Cohorts(service.cache, matcher, period)
         self._workloads: Workloads = {}
         self._starting, self._headroom = asyncio.Lock(), Headroom(period)
         self._exports_spans = has_collector(service.settings.otlp_endpoint)
@@ -62,7 +64,7 @@ class Proposer:
         _HEADROOM.set_function(lambda: self._headroom.share(time.monotonic()))
 
     def managed(self) -> int:
-        return sum(map(len, self._tracks.values()))
+        return sum(map(len, self._states.values()))
 
     def has_time(self) -> bool:
         """For one piece of optional work. It is drawn by lot, so that no pod or SLA is always the one to wait."""
@@ -70,29 +72,31 @@ class Proposer:
 
     async def reconcile(self, partition: str) -> float:
         started = time.monotonic()
-        nodes = (node for node in self._roster.nodes() if partition_of(node) == partition)
-        members = {node: found for node in nodes if (found := self._roster.members_on(node))}
-        slas = {member.sla.metadata.uid: member.sla for found in members.values() for member in found}
+        nodes = (node for node in self._matcher.nodes() if partition_of(node) == partition)
+        managed_pods = {node: found for node in nodes if (found := self._matcher.managed_on(node))}
+        slas = {managed.sla.metadata.uid: managed.sla for found in managed_pods.values() for managed in found}
         rules = {uid: self._rules(sla) for uid, sla in slas.items()}
-        sampled = await asyncio.gather(*(self._sample(node, found, rules, started) for node, found in members.items()))
+        sampled = await asyncio.gather(
+            *(self._sample(node, found, rules, started) for node, found in managed_pods.items())
+        )
         observations = [seen for _, node_observations in sampled for seen in node_observations]
-        entries, self._tracks[partition] = propose(
-            observations, self._tracks.get(partition, {}), clock.now(), self._period, self._workloads
+        entries, self._states[partition] = propose(
+            observations, self._states.get(partition, {}), clock.now(), self._period, self._workloads
         )
 
-        for entry, track in zip(entries, self._tracks[partition].values(), strict=True):
-            if track.has_new_harm:
+        for entry, state in zip(entries, self._states[partition].values(), strict=True):
+            if state.has_new_harm:
                 self._tell_of_rollback(entry)
 
         rest = iter(entries)
         batches = [
             (node, context, tuple(islice(rest, len(seen))))
-            for node, (context, seen) in zip(members, sampled, strict=True)
+            for node, (context, seen) in zip(managed_pods, sampled, strict=True)
         ]
-        batches += [(node, Context(), ()) for node in self._published.get(partition, set()) - members.keys()]
+        batches += [(node, Context(), ()) for node in self._published.get(partition, set()) - managed_pods.keys()]
         await all_of(self._publish(*batch) for batch in batches)
-        self._published[partition] = set(members)
-        if partition == min(self._tracks):
+        self._published[partition] = set(managed_pods)
+        if partition == min(self._states):
             self._cohorts.forget_idle()
             self._sampler.forget_idle()
             living = {sla.metadata.uid for sla in self._service.cache[SLA]}
@@ -100,12 +104,12 @@ class Proposer:
         return until_turn(PARTITIONS.index(partition) / len(PARTITIONS), self._period)
 
     async def _sample(
-        self, node: str, members: Sequence[Member], rules: dict[str, Rules], started: float
+        self, node: str, managed_pods: Sequence[ManagedPod], rules: dict[str, Rules], started: float
     ) -> tuple[Context, list[MeasuredPod]]:
         # One node in each turn of the loop. Short of CPU, the period then stretches and the leases are still renewed.
         async with self._starting:
             await asyncio.sleep(0)
-        self._headroom.note(now := time.monotonic(), now - started, len(self._tracks))
+        self._headroom.note(now := time.monotonic(), now - started, len(self._states))
         with tracer.start_as_current_span("sample", Context(), attributes={"k8s.node.name": node}) as span:
             grants = self._grants.get(node)
             crowded = {
@@ -114,24 +118,24 @@ class Proposer:
                 if is_crowded(entry.applied.cpu.request, entry.room, entry.most)
             }
             observations = await asyncio.gather(
-                *(self._observe(member, rules[member.sla.metadata.uid], crowded) for member in members)
+                *(self._observe(managed, rules[managed.sla.metadata.uid], crowded) for managed in managed_pods)
             )
             for seen in observations if self._exports_spans else ():
                 if seen.sample:
                     figures = {"response_time": seen.sample.response_time, "throughput": seen.sample.throughput}
-                    span.add_event("sample", {"pod": str(seen.member.pod.key), **figures})
+                    span.add_event("sample", {"pod": str(seen.managed.pod.key), **figures})
             return trace.set_span_in_context(span), observations
 
-    async def _observe(self, member: Member, rules: Rules, crowded: set[str]) -> MeasuredPod:
-        sample, usage, problem = await self._sampler.measure(member)
-        cohort, short_of_room = self._cohorts.of(member), member.pod.metadata.uid in crowded
-        return MeasuredPod(member, rules, sample, usage, problem, cohort, short_of_room, hurried=not self.has_time())
+    async def _observe(self, managed: ManagedPod, rules: Rules, crowded: set[str]) -> MeasuredPod:
+        sample, usage, problem = await self._sampler.measure(managed)
+        cohort, short_of_room = self._cohorts.of(managed), managed.pod.metadata.uid in crowded
+        return MeasuredPod(managed, rules, sample, usage, problem, cohort, short_of_room, hurried=not self.has_time())
 
     def _rules(self, sla: ServiceLevelAgreement) -> Rules:
         cache, namespace = self._service.cache, sla.metadata.namespace
         quotas = cache[RESOURCE_QUOTA].in_namespace[namespace]
-        members = self._roster.census(sla).members if quotas else []
-        siblings = [member.requested.cpu.request for member in members]
+        managed_pods = self._matcher.coverage(sla).managed_pods if quotas else []
+        siblings = [managed.requested.cpu.request for managed in managed_pods]
         return Rules(
             cache[LIMIT_RANGE].in_namespace[namespace], quotas, siblings, cache[NAMESPACE].get(Key("", namespace))
         )
@@ -168,5 +172,5 @@ class Proposer:
 
     def _forget_lost_partitions(self) -> None:
         holds = self._service.leases.holds
-        self._tracks = {partition: tracks for partition, tracks in self._tracks.items() if holds(partition)}
+        self._states = {partition: states for partition, states in self._states.items() if holds(partition)}
         self._published = {partition: nodes for partition, nodes in self._published.items() if holds(partition)}

@@ -13,10 +13,10 @@ from trimtab.api.quantity import spell, units
 from trimtab.api.sla import MOVED, SCALING, ServiceLevelAgreement, SlaStatus
 from trimtab.capacity import health_story, totals
 from trimtab.capacity.size_story import WHY, rollback_story
+from trimtab.matching.managed_pod import Coverage
+from trimtab.matching.sla_policy import unsupported_fields
 from trimtab.messages.nodescales import Binding, Entry
 from trimtab.sizing.policy import Policy
-from trimtab_recommender.member import Census
-from trimtab_recommender.policy import unsupported_fields
 
 _COARSE_BUCKETS = 2  # upper over lower edge
 _FEW_REQUESTS, _ENOUGH_REQUESTS = 5, 20  # in a window; two marks, so that the condition does not flap
@@ -31,31 +31,31 @@ def invalid(problem: str, generation: int, previous: SlaStatus, now: datetime) -
 
 
 def status_of(
-    sla: ServiceLevelAgreement, policy: Policy, census: Census, entries: Sequence[Entry], now: datetime
+    sla: ServiceLevelAgreement, policy: Policy, coverage: Coverage, entries: Sequence[Entry], now: datetime
 ) -> SlaStatus:
-    """`entries` are the latest grants of the census's members."""
+    """`entries` are the latest grants of the managed pods."""
     observed = _observed(policy, entries)
     target = policy.target if policy.has_latency else policy.utilisation
     spelled = duration.spell if policy.has_latency else "{:.0%}".format
     grants = {entry.uid: entry.granted for entry in entries if entry.granted}
-    brake = census.brake or next((member.brake for member in census.members if member.brake), None)
+    pause = coverage.pause or next((managed.pause for managed in coverage.managed_pods if managed.pause), None)
     conditions = [
-        *_readiness(policy, census, entries, now),
-        _target_met(policy, census, entries, now),
-        *_warnings(sla, policy, census, entries, now),
+        *_readiness(policy, coverage, entries, now),
+        _target_met(policy, coverage, entries, now),
+        *_warnings(sla, policy, coverage, entries, now),
     ]
     return SlaStatus(
         observed_generation=sla.metadata.generation,
         target=spelled(target),
         observed="" if observed is None else spelled(observed),
-        pods=len(census.members),
-        cpu=spell("cpu", sum(member.applied.cpu.request for member in census.members)),
+        pods=len(coverage.managed_pods),
+        cpu=spell("cpu", sum(managed.applied.cpu.request for managed in coverage.managed_pods)),
         recommended_cpu=spell(
-            "cpu", sum(grants.get(m.pod.metadata.uid, m.applied).cpu.request for m in census.members)
+            "cpu", sum(grants.get(m.pod.metadata.uid, m.applied).cpu.request for m in coverage.managed_pods)
         ),
         shortfall=spell("cpu", sum(entry.shortfall for entry in entries)),
         binding=totals.worst_binding(entries),
-        conditions=stamped(noted(conditions, brake), sla.status.conditions, sla.metadata.generation, now),
+        conditions=stamped(noted(conditions, pause), sla.status.conditions, sla.metadata.generation, now),
     )
 
 
@@ -105,25 +105,25 @@ def _is_calm(*statuses: SlaStatus) -> bool:
     return all(status.binding in _CALM for status in statuses)
 
 
-def _readiness(policy: Policy, census: Census, entries: Sequence[Entry], now: datetime) -> list[Condition]:
-    if not census.services:
+def _readiness(policy: Policy, coverage: Coverage, entries: Sequence[Entry], now: datetime) -> list[Condition]:
+    if not coverage.services:
         return reconciling("NoServices", "spec.service.selector matches the labels of no Service in this namespace")
-    if health_story.is_failing(census.pods, now):
+    if health_story.is_failing(coverage.pods, now):
         return reconciling("PodsDown", "its pods have restarted or fail their probes, and none is ready")
-    if not census.members:
-        if census.blocked:
-            return stalled("NotResizable", _blocked(census))
-        if census.lost_to:
-            return stalled("Conflict", _lost(census))
+    if not coverage.managed_pods:
+        if coverage.blocked:
+            return stalled("NotResizable", _blocked(coverage))
+        if coverage.lost_to:
+            return stalled("Conflict", _lost(coverage))
         return ready("NoPods", "its Services select no running pod")
     if not entries:
         return reconciling("Waiting", "no grant has arrived for its pods; `trimtab status` shows the services")
     if not any(_is_measured(policy, entry) for entry in entries):
         return reconciling("NoSamples", _unsampled(policy, entries))
-    if rival := _rival(census):
+    if rival := _rival(coverage):
         return ready("Preview", rival)
-    if not policy.preview and all(member.obstacle for member in census.members):
-        return ready("CountOnly", f"only the count is changed, and sizes are recommended; {_blocked(census)}")
+    if not policy.preview and all(managed.obstacle for managed in coverage.managed_pods):
+        return ready("CountOnly", f"only the count is changed, and sizes are recommended; {_blocked(coverage)}")
     if policy.preview:
         is_learning = any(entry.binding in (Binding.LEARNING, Binding.STARTING) for entry in entries)
         return ready(
@@ -132,8 +132,8 @@ def _readiness(policy: Policy, census: Census, entries: Sequence[Entry], now: da
     return ready("Active", "pods are resized in place")
 
 
-def _target_met(policy: Policy, census: Census, entries: Sequence[Entry], now: datetime) -> Condition:
-    if outage := health_story.outage(census.pods, now):
+def _target_met(policy: Policy, coverage: Coverage, entries: Sequence[Entry], now: datetime) -> Condition:
+    if outage := health_story.outage(coverage.pods, now):
         return condition("TargetMet", False, *outage)
     if (met := totals.meets_target(entries, policy.target if policy.has_latency else None)) is None:
         return condition("TargetMet", None, "NoSamples")
@@ -144,26 +144,26 @@ def _target_met(policy: Policy, census: Census, entries: Sequence[Entry], now: d
         if blamed := next((entry for entry in slow if entry.binding == binding), None):
             return condition("TargetMet", False, binding, blamed.cause or WHY[binding])
     if all(entry.preview for entry in entries):
-        paused = any(stops(member.brake) for member in census.members)
+        paused = any(stops(managed.pause) for managed in coverage.managed_pods)
         return condition("TargetMet", False, "Paused" if paused else "Preview", "the recommended sizes are not applied")
     return condition("TargetMet", False, "Resizing", "pods are being resized")
 
 
 def _warnings(
-    sla: ServiceLevelAgreement, policy: Policy, census: Census, entries: Sequence[Entry], now: datetime
+    sla: ServiceLevelAgreement, policy: Policy, coverage: Coverage, entries: Sequence[Entry], now: datetime
 ) -> Iterator[Condition]:
     """Conditions that are present only while they are true."""
-    if trouble := health_story.trouble(census.pods, now):
+    if trouble := health_story.trouble(coverage.pods, now):
         yield condition("PodsUnhealthy", True, *trouble)
     if rollback := health_story.last_rollback(entries):
         yield condition("RolledBack", True, rollback.symptom, rollback_story(rollback))
-    if rival := _rival(census):
+    if rival := _rival(coverage):
         yield condition("Conflict", True, "RivalAutoscaler", rival)
-    elif census.lost_to:
-        yield condition("Conflict", True, "OlderAgreement", _lost(census))
-    count_only = census.members and all(member.obstacle for member in census.members)
-    if census.blocked and not count_only:
-        yield condition("PodsSkipped", True, "NotResizable", _blocked(census))
+    elif coverage.lost_to:
+        yield condition("Conflict", True, "OlderAgreement", _lost(coverage))
+    count_only = coverage.managed_pods and all(managed.obstacle for managed in coverage.managed_pods)
+    if coverage.blocked and not count_only:
+        yield condition("PodsSkipped", True, "NotResizable", _blocked(coverage))
     elif barred := next((e for e in entries if e.binding == Binding.LIMIT_RANGE and e.cause and e.sample), None):
         yield condition("PodsSkipped", True, "LimitRange", f"pod {barred.pod}: {barred.cause}")
     if doubt := _doubt_about_samples(sla, policy, entries):
@@ -189,17 +189,17 @@ def _doubt_about_samples(
     return None
 
 
-def _rival(census: Census) -> str:
-    rival = next((member.rivals["cpu"] for member in census.members if "cpu" in member.rivals), "")
+def _rival(coverage: Coverage) -> str:
+    rival = next((managed.rivals["cpu"] for managed in coverage.managed_pods if "cpu" in managed.rivals), "")
     return rival and f"{rival} also governs the CPU of these pods, so sizes are only reported"
 
 
-def _lost(census: Census) -> str:
-    return f"the older ServiceLevelAgreement {', '.join(sorted(census.lost_to))} manages pods that this one matches"
+def _lost(coverage: Coverage) -> str:
+    return f"the older ServiceLevelAgreement {', '.join(sorted(coverage.lost_to))} manages pods that this one matches"
 
 
-def _blocked(census: Census) -> str:
-    (pod, obstacle), *others = census.blocked
+def _blocked(coverage: Coverage) -> str:
+    (pod, obstacle), *others = coverage.blocked
     return f"pod {pod.key.name}{f' (and {len(others)} more)' if others else ''}: {obstacle.message}"
 
 

@@ -20,22 +20,22 @@ from trimtab.capacity.size_story import rollback_story
 from trimtab.errors import InputError
 from trimtab.gate import Gate
 from trimtab.kube.client import ApiError, ignoring
+from trimtab.matching.managed_pod import Coverage
+from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.decisions import Reference, workload_of
 from trimtab.messages.narration import status_verdict
 from trimtab.messages.nodescales import Entry
 from trimtab.messages.reconcile import Stub
 from trimtab.runtime import clock
-from trimtab.runtime.board import Board
 from trimtab.runtime.events import Recorder
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
 from trimtab_recommender import report
 from trimtab_recommender.gauges import SlaGauges
 from trimtab_recommender.latest_grants import LatestGrants
-from trimtab_recommender.member import Census
 from trimtab_recommender.podscales import is_outdated, pod_scale_key, pod_scale_of
 from trimtab_recommender.proposer import Proposer
 from trimtab_recommender.role import CONTROL_KINDS
-from trimtab_recommender.roster import Roster
 from trimtab_recommender.turns import until_turn
 
 _FIGURES_EVERY = 2  # periods, at most
@@ -47,14 +47,14 @@ class Reporter:
     def __init__(
         self,
         service: Service,
-        roster: Roster,
-        grants: Board,
+        matcher: PodMatcher,
+        grants: NodeScalesCache,
         proposer: Proposer,
         period: float,
         writes_per_second: float,
     ) -> None:
         self._service, self._cache, self._kube = service, service.cache, service.kube
-        self._roster, self._proposer, self._period = roster, proposer, period
+        self._matcher, self._proposer, self._period = matcher, proposer, period
         self._budget = service.budget(writes_per_second)
         self._events = Recorder(service.kube, service.role.account, self._budget, service.problems)
         self._grants, self._reverts = LatestGrants(grants, period), Reverts(period)
@@ -82,8 +82,8 @@ class Reporter:
     async def reconcile_label(self, key: Key) -> float | None:
         if (service := self._cache[SERVICE].get(key)) is None:
             return None
-        owner = self._roster.owner(service)
-        label = shorten(owner.key.name, LABEL_LIMIT) if owner and not releases(self._roster.brake(owner)) else None
+        owner = self._matcher.owner(service)
+        label = shorten(owner.key.name, LABEL_LIMIT) if owner and not releases(self._matcher.pause(owner)) else None
         uid, present = service.metadata.uid, service.metadata.labels.get(SUBJECT_TO_LABEL)
         if self._reverts.standing(uid, SUBJECT_TO_LABEL, present, label, clock.now()).held:
             return self._period
@@ -106,22 +106,26 @@ class Reporter:
             self._written_at.pop(("podscales", key), None)
             return None
 
-        policy, census = self._roster.policy(sla), self._roster.census(sla)
+        policy, coverage = self._matcher.policy(sla), self._matcher.coverage(sla)
         if isinstance(policy, InputError):
-            await self._write_status(sla, census, report.invalid(str(policy), sla.metadata.generation, sla.status, now))
+            await self._write_status(
+                sla, coverage, report.invalid(str(policy), sla.metadata.generation, sla.status, now)
+            )
             await self._events.once(SLA, sla, "Warning", "InvalidSpec", str(policy))
             entries: Mapping[str, Entry] = {}
         else:
-            entries = self._grants.of(key, census)
-            await self._write_status(sla, census, report.status_of(sla, policy, census, list(entries.values()), now))
+            entries = self._grants.of(key, coverage)
+            await self._write_status(
+                sla, coverage, report.status_of(sla, policy, coverage, list(entries.values()), now)
+            )
             await self._events.once(SLA, sla, "Normal", "Synced", "trimtab serves this agreement")
             if rollback := last_rollback(list(entries.values())):
                 story = rollback_story(rollback)
                 await self._events.once(SLA, sla, "Warning", "RolledBack", story, rollback.time.isoformat())
-            for pod, obstacle in census.blocked:
+            for pod, obstacle in coverage.blocked:
                 await self._events.once(POD, pod, "Warning", obstacle.reason, f"not resized: {obstacle.message}")
-        if self._cache.installed(POD_SCALE) and not self._cache.doubt([POD_SCALE]):
-            await self._write_pod_scales(key, census, entries)
+        if self._cache.installed(POD_SCALE) and not self._cache.stale_reason([POD_SCALE]):
+            await self._write_pod_scales(key, coverage, entries)
         periods = max(math.ceil(self._proposer.managed() / _PODS_PER_SECOND / self._period), 1)
         return until_turn(zlib.crc32(str(key).encode()) / 2**32, periods * self._period)
 
@@ -135,8 +139,8 @@ class Reporter:
                 key: stub
             }
 
-    async def _write_status(self, sla: ServiceLevelAgreement, census: Census, status: SlaStatus) -> None:
-        by_owner = {pod.metadata.owner_references: pod for pod in census.pods}
+    async def _write_status(self, sla: ServiceLevelAgreement, coverage: Coverage, status: SlaStatus) -> None:
+        by_owner = {pod.metadata.owner_references: pod for pod in coverage.pods}
         workloads = filter(None, map(workload_of, by_owner.values()))
         about = Reference.to(SLA, sla.key)
         self._service.journal.stance(status_verdict(about, status.conditions, workloads, ("Active", "OnTarget")))
@@ -159,22 +163,22 @@ class Reporter:
             await self._kube.apply(SLA, sla.key, {"metadata": metadata, "status": status}, "status")
         self._written_at["status", sla.key] = time.monotonic()
 
-    async def _write_pod_scales(self, key: Key, census: Census, entries: Mapping[str, Entry]) -> None:
+    async def _write_pod_scales(self, key: Key, coverage: Coverage, entries: Mapping[str, Entry]) -> None:
         """A pod that has come or gone is seen to at once. Figures are compared only now and then."""
         refresh = self._is_due("podscales", key, _POD_SCALES_EVERY) and self._proposer.has_time()
         reported = {scale.spec.pod for scale in self._pod_scales[key]}
-        names = {member.pod.metadata.name for member in census.members}
+        names = {managed.pod.metadata.name for managed in coverage.managed_pods}
         for scale in self._pod_scales[key]:
             if refresh or scale.spec.pod not in names:
                 pod = self._cache[POD].get(Key(key.namespace, scale.spec.pod))
-                claimed = pod and pod.running and (scale.spec.pod in names or self._roster.claims_on(pod))
+                claimed = pod and pod.running and (scale.spec.pod in names or self._matcher.claims_on(pod))
                 if not (pod and claimed and scale.key == pod_scale_key(pod.key)) and self._budget.spend_if_spare():
                     await self._kube.delete(POD_SCALE, scale)
 
-        for member in census.members:
-            if not refresh and member.pod.metadata.name in reported:
+        for managed in coverage.managed_pods:
+            if not refresh and managed.pod.metadata.name in reported:
                 continue
-            new = pod_scale_of(member, entries.get(member.pod.metadata.uid))
+            new = pod_scale_of(managed, entries.get(managed.pod.metadata.uid))
             old = self._cache[POD_SCALE].get(new.key)
             if old is None or (refresh and is_outdated(old, new)):
                 if not self._budget.spend_if_spare():
@@ -206,7 +210,7 @@ class Reporter:
         """A resize shows in the next period's report. A pod that comes, goes or fails does not wait for that."""
         if self._cache.caught_up and not (old and new and _standing(old) == _standing(new)):
             for pod in filter(None, (old, new)):
-                for claim in self._roster.claims_on(pod):
+                for claim in self._matcher.claims_on(pod):
                     self._slas.add(claim.sla.key, after=self._period / 5)
 
 

@@ -10,6 +10,8 @@ import aiohttp
 
 from trimtab.api import duration
 from trimtab.api.pod_address import BadTargetError
+from trimtab.matching.managed_pod import ManagedPod
+from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.samples import Sample, Usage
 from trimtab.metrics import kubernetes, promql
 from trimtab.metrics.config import CUSTOM_METRICS, SIDECAR, MetricsConfig
@@ -18,8 +20,6 @@ from trimtab.metrics.sidecar import Scraper
 from trimtab.metrics.source import Answer, M, Scope, SourceError
 from trimtab.runtime import clock
 from trimtab.runtime.service import Service
-from trimtab_recommender.member import Member
-from trimtab_recommender.roster import Roster
 
 _CUSTOM_METRICS_MAX_AGE = 90.0
 _USAGE_MAX_AGE = 120.0
@@ -49,62 +49,67 @@ class _Shared(Generic[A]):
 
 class Sampler:
     def __init__(
-        self, service: Service, roster: Roster, config: MetricsConfig, session: aiohttp.ClientSession, period: float
+        self,
+        service: Service,
+        matcher: PodMatcher,
+        config: MetricsConfig,
+        session: aiohttp.ClientSession,
+        period: float,
     ) -> None:
         self._kube, self._problems = service.kube, service.problems
-        self._roster, self._config, self._scraper = roster, config, Scraper()
+        self._matcher, self._config, self._scraper = matcher, config, Scraper()
         self._prometheus = Prometheus(config.prometheus, session) if config.prometheus else None
         self._usage_window = config.prometheus.usage_window if config.prometheus and config.prometheus.usage else None
         self._period, self._patience = period, period * 0.4
         self._shared: dict[Hashable, _Shared[Any]] = {}
 
-    async def measure(self, member: Member) -> tuple[Sample | None, Usage | None, str]:
+    async def measure(self, managed: ManagedPod) -> tuple[Sample | None, Usage | None, str]:
         """The pod's sample, its usage, and why what it needs is missing."""
-        (self._ask_prometheus if self._usage_window else self._ask_metrics_api)(member)  # under way meanwhile
-        if not member.policy.has_latency:
-            usage = await self._usage(member)
+        (self._ask_prometheus if self._usage_window else self._ask_metrics_api)(managed)  # under way meanwhile
+        if not managed.policy.has_latency:
+            usage = await self._usage(managed)
             return None, usage, "" if usage else "neither Prometheus nor metrics.k8s.io has its CPU usage"
         try:
-            sample, problem = await self._sample(member), ""
+            sample, problem = await self._sample(managed), ""
         except (SourceError, BadTargetError) as error:
-            self._problems.skipped("metrics", str(member.pod.key), str(error))
+            self._problems.skipped("metrics", str(managed.pod.key), str(error))
             sample, problem = None, str(error)
-        return sample, await self._usage(member), problem
+        return sample, await self._usage(managed), problem
 
     def forget_idle(self) -> None:
         cutoff = time.monotonic() - _SLOWEST_SOURCE - 3 * self._period
         self._shared = {key: shared for key, shared in self._shared.items() if shared.started > cutoff}
         self._scraper.close_unused()
 
-    async def _usage(self, member: Member) -> Usage | None:
-        namespace, name = member.key
+    async def _usage(self, managed: ManagedPod) -> Usage | None:
+        namespace, name = managed.key
         try:
             if self._usage_window:
-                _, answer = await self._ask_prometheus(member).answer()
+                _, answer = await self._ask_prometheus(managed).answer()
                 if name in answer.found:
-                    return _fresh(answer, member, _USAGE_MAX_AGE)
+                    return _fresh(answer, managed, _USAGE_MAX_AGE)
         except SourceError as error:
             self._problems.skipped("usage", "Prometheus", str(error))
         try:
-            answer = await self._ask_metrics_api(member).answer()
+            answer = await self._ask_metrics_api(managed).answer()
             if name in answer.found or name in answer.problems:
-                return _fresh(answer, member, _USAGE_MAX_AGE)
+                return _fresh(answer, managed, _USAGE_MAX_AGE)
         except SourceError as error:
             self._problems.skipped("usage", f"metrics.k8s.io in {namespace}", str(error))
         return None
 
-    async def _sample(self, member: Member) -> Sample:
-        namespace, policy = member.key.namespace, member.policy
+    async def _sample(self, managed: ManagedPod) -> Sample:
+        namespace, policy = managed.key.namespace, managed.policy
         if policy.source == SIDECAR:
-            return await self._scraper.scrape(member.address, policy.port, self._patience)
+            return await self._scraper.scrape(managed.address, policy.port, self._patience)
         if policy.source == CUSTOM_METRICS:
             answer = await self._once(namespace, lambda: kubernetes.custom_samples(self._kube, namespace)).answer()
-            return _fresh(answer, member, _CUSTOM_METRICS_MAX_AGE)
-        answer, _ = await self._ask_prometheus(member).answer()
-        return _fresh(answer, member, duration.seconds(self._config.queries[policy.source].max_age))
+            return _fresh(answer, managed, _CUSTOM_METRICS_MAX_AGE)
+        answer, _ = await self._ask_prometheus(managed).answer()
+        return _fresh(answer, managed, duration.seconds(self._config.queries[policy.source].max_age))
 
-    def _ask_metrics_api(self, member: Member) -> _Shared[Answer[Usage]]:
-        scope = member.key.namespace, member.container.name
+    def _ask_metrics_api(self, managed: ManagedPod) -> _Shared[Answer[Usage]]:
+        scope = managed.key.namespace, managed.container.name
 
         def ask() -> Coroutine[Any, Any, Answer[Usage]]:
             known = self._shared[scope].previous
@@ -112,18 +117,21 @@ class Sampler:
 
         return self._once(scope, ask)
 
-    def _ask_prometheus(self, member: Member) -> _Shared[tuple[Answer[Sample], Answer[Usage]]]:
-        queries, window = self._config.queries.get(member.policy.source), self._usage_window
+    def _ask_prometheus(self, managed: ManagedPod) -> _Shared[tuple[Answer[Sample], Answer[Usage]]]:
+        queries, window = self._config.queries.get(managed.policy.source), self._usage_window
 
         async def ask() -> tuple[Answer[Sample], Answer[Usage]]:
             assert self._prometheus
-            pods = {member.pod.key.name, *(each.pod.key.name for each in self._roster.census(member.sla).members)}
+            pods = {
+                managed.pod.key.name,
+                *(each.pod.key.name for each in self._matcher.coverage(managed.sla).managed_pods),
+            }
             scope = Scope(
-                member.pod.key.namespace,
-                member.container.name,
+                managed.pod.key.namespace,
+                managed.container.name,
                 tuple(sorted(pods)),
-                member.policy.target,
-                member.policy.percentile,
+                managed.policy.target,
+                managed.policy.percentile,
             )
             result = await self._prometheus.query(promql.query_for(scope, queries, window), scope.namespace)
             return (
@@ -131,7 +139,7 @@ class Sampler:
                 promql.usage_in(result, scope, window) if window else Answer(),
             )
 
-        return self._once((member.sla.metadata.uid, member.policy), ask)
+        return self._once((managed.sla.metadata.uid, managed.policy), ask)
 
     def _once(self, key: Hashable, ask: Callable[[], Coroutine[Any, Any, A]]) -> _Shared[A]:
         now, shared = time.monotonic(), self._shared.get(key)
@@ -151,8 +159,8 @@ async def _outcome(ask: Callable[[], Coroutine[Any, Any, A]]) -> A | SourceError
         return SourceError(str(error) or repr(error))
 
 
-def _fresh(answer: Answer[M], member: Member, max_age: float) -> M:
-    name, born = member.key.name, member.pod.metadata.creation_timestamp
+def _fresh(answer: Answer[M], managed: ManagedPod, max_age: float) -> M:
+    name, born = managed.key.name, managed.pod.metadata.creation_timestamp
     if (found := answer.found.get(name)) is None or (born and found.time < born):
         raise SourceError(answer.problems.get(name, "the source has nothing on the pod"))
     age = (clock.now() - found.time).total_seconds()

@@ -39,7 +39,7 @@ class Resizer:
         self._service, self._cache = service, service.cache
         self._budget = service.budget(writes_per_second)
         self._events = Recorder(service.kube, service.role.account, self._budget, service.problems)
-        self._grants = service.board(GRANTED)
+        self._grants = service.node_scales(GRANTED)
         self._pods_on = service.cache[POD].index(lambda pod: [pod.spec.node_name])
         self._ahead_of_cache: dict[str, Pod] = {}
         self._counted: set[str] = set()  # nodes on which there has been no resize that we have not seen
@@ -118,7 +118,7 @@ class Resizer:
         return next_resize(entries, node, pods, self._cooling_off, grants.requests, self._permitted)
 
     def _permitted(self, resize: Resize) -> bool:
-        return permits(self._service.brakes.on(resize.pod.key.namespace, resize.parties), shrinks=resize.shrinks)
+        return permits(self._service.pauses.on(resize.pod.key.namespace, resize.parties), shrinks=resize.shrinks)
 
     def _still_ordered(self, entry: Entry) -> bool:
         """Deleting an SLA, or switching it to Preview, also stops the grants that are on their way."""
@@ -148,7 +148,7 @@ class Resizer:
     async def _send(self, resize: Resize) -> str:
         """Returns the API server's objection, if it has one."""
         try:
-            await self._service.brakes.check(resize.pod.key.namespace, resize.parties, shrinks=resize.shrinks)
+            await self._service.pauses.check(resize.pod.key.namespace, resize.parties, shrinks=resize.shrinks)
             written = await self._service.kube.patch(POD, resize.pod.key, resize.patch(), "resize")
         except ApiError as error:
             if error.code in (404, 409) or "metadata.uid" in error.message:

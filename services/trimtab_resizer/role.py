@@ -3,7 +3,7 @@
 from trimtab.api.kinds import EVENT, LIMIT_RANGE, NODE, POD, RESOURCE_QUOTA, SLA
 from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.nodescales import GRANTED
-from trimtab.runtime.brakes import READ_PAUSES
+from trimtab.runtime.pauses import READ_PAUSES
 from trimtab.runtime.role import Permission, Role
 
 ROLE = Role(

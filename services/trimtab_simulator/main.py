@@ -30,7 +30,7 @@ async def main(*, settings: Settings = Settings()) -> None:
         profiles = assembly.initial.profiles if settings.scheduler_config else profiles_of(WITHOUT_A_FILE)
         mirror = Mirror(service.cache, profiles, lanes, service.problems)
         for call in CALLS:
-            service.desk.answer(call, partial(mirror.answer, call))
+            service.requests.answer(call, partial(mirror.answer, call))
     if settings.api_listen != "off":
         service.holding(partial(assembly.serving, lanes, service.problems))
     await service.run()

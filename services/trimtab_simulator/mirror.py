@@ -35,8 +35,8 @@ class Mirror:
             cache[kind].on_put(partial(self._on_put, kind))
 
     async def answer(self, call: Call[Any, Any], request: Question) -> Any:
-        if doubt := self._cache.doubt(MIRRORED):
-            raise UnavailableError(f"the mirror is stale: {doubt}")
+        if stale_reason := self._cache.stale_reason(MIRRORED):
+            raise UnavailableError(f"the mirror is stale: {stale_reason}")
         return await self._lanes.run(work_for(call, request, self._tracker, self._cluster()), request.timeout_seconds)
 
     def _cluster(self) -> Cluster:

@@ -18,8 +18,8 @@ from trimtab.api.horizontal.kinds import REPLICA_PROFILE
 from trimtab.api.kinds import DEPLOYMENT
 from trimtab.api.meta import Key
 from trimtab.api.pause import PAUSE
-from trimtab.runtime.brakes import FRESH_FOR
 from trimtab.runtime.jobs import in_background
+from trimtab.runtime.pauses import FRESH_FOR
 from trimtab_sandbox.workload import CONTAINER
 
 RESIZE, SCALE = "resizer patch pods/resize", "horizontal patch deployments/scale"

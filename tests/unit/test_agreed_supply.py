@@ -12,13 +12,13 @@ from tests.docs import example
 from trimtab.api.horizontal.autoscaler import Provider
 from trimtab.api.pod import ContainerState, Terminated
 from trimtab.api.sla import ServiceLevelAgreement
+from trimtab.matching.sla_policy import policy_of
 from trimtab.messages.samples import Sample
 from trimtab.metrics.queries import Members, ResourceQuery
 from trimtab.metrics.ranges import Range
 from trimtab.metrics.source import SourceError
-from trimtab_horizontal.agreement.foresight import Foresight
+from trimtab_horizontal.agreement.outlook_source import OutlookSource
 from trimtab_horizontal.agreement.supply import health_of, survey
-from trimtab_recommender.policy import policy_of
 
 
 def surveyed(*fields, cost=0):
@@ -88,7 +88,7 @@ class Past:
     ("past", "surge"), [([1] * 50 + [21] + [1] * 50, 20), (None, 4)], ids=["from Prometheus", "from memory"]
 )
 async def test_foresight_remembers_a_surge(past, surge):
-    foresight = Foresight(Past(past))
+    foresight = OutlookSource(Past(past))
     for minute, demand in enumerate([1, 1, 1, 5, 1, 1]):
         outlook = foresight.look(
             demand, 60, ResourceQuery("shop", Members(("web",)), "cpu"), NOW + timedelta(minutes=minute)

@@ -12,12 +12,12 @@ import yaml
 from tests.docs import example
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.errors import InputError
+from trimtab.matching.sla_policy import policy_of
 from trimtab_backtest.contest import best_of, entrants, result_of
 from trimtab_backtest.demand import demand_of
 from trimtab_backtest.fleet import Fleet
 from trimtab_backtest.scenario import Scenario
 from trimtab_cli.main import app
-from trimtab_recommender.policy import policy_of
 from trimtab_workload.trace import Trace, read_trace
 
 HOUR = 3600

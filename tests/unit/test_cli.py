@@ -8,9 +8,9 @@ from tests.programs import TRIMTAB, run
 from trimtab.api.selector_text import parse_selector
 from trimtab.errors import InputError
 from trimtab.kube.credentials import load_configuration
-from trimtab_cli.brake.scope import Options, scope_of
 from trimtab_cli.main import app
 from trimtab_cli.output import printable
+from trimtab_cli.pausing.scope import Options, scope_of
 from trimtab_sandbox.nodes.load import PREFIX, load_of
 from trimtab_sandbox.supervisor import free_port
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab.capacity.count import CountState, Rule, Supply, Terms, plan_count
-from trimtab.capacity.outlook import Lookout, Outlook
+from trimtab.capacity.outlook import Outlook, OutlookTracker
 from trimtab.capacity.traffic import Traffic
 from trimtab.forecasting.series import DAY, Series
 
@@ -99,24 +99,24 @@ def test_under_constant_demand_the_count_comes_to_rest(replicas, demand, room, r
     assert counts in (sorted(counts), sorted(counts, reverse=True))
 
 
-def test_the_lookout_sees_a_daily_cliff_coming_and_remembers_its_height():
+def test_the_outlook_sees_a_daily_cliff_coming_and_remembers_its_height():
     minutes = np.arange(7 * 1440 + 598)
-    lookout = Lookout(Series(0, 60, np.where(minutes % 1440 >= 600, 40.0, 10.0)), lead=120)
-    assert lookout.outlook.forecast >= 39
-    assert lookout.outlook.surge == pytest.approx(30 * math.exp(-1), rel=0.01)
-    assert not lookout.refit_is_due
+    tracker = OutlookTracker(Series(0, 60, np.where(minutes % 1440 >= 600, 40.0, 10.0)), lead=120)
+    assert tracker.outlook.forecast >= 39
+    assert tracker.outlook.surge == pytest.approx(30 * math.exp(-1), rel=0.01)
+    assert not tracker.refit_is_due
 
 
 def test_a_part_of_a_surge_is_remembered_for_weeks():
-    lookout = Lookout(Series(0, 60, np.where(np.arange(7 * 1440) == 9, 110.0, 10.0)), lead=60)
-    assert lookout.outlook.surge == pytest.approx(20 * math.exp(-1 / 2), rel=0.01)
+    tracker = OutlookTracker(Series(0, 60, np.where(np.arange(7 * 1440) == 9, 110.0, 10.0)), lead=60)
+    assert tracker.outlook.surge == pytest.approx(20 * math.exp(-1 / 2), rel=0.01)
 
 
-def test_the_lookout_starts_from_one_minute_and_bears_gaps():
-    lookout = Lookout(Series(DAY, 60, np.array([5.0])), lead=60)
+def test_the_outlook_starts_from_one_minute_and_bears_gaps():
+    tracker = OutlookTracker(Series(DAY, 60, np.array([5.0])), lead=60)
     for cores in (math.nan, 5, 9, *[math.nan] * 60):
-        lookout.observe(cores)
-    assert (3 < lookout.outlook.surge < 4, math.isfinite(lookout.outlook.forecast), lookout.refit_is_due) == (True,) * 3
+        tracker.observe(cores)
+    assert (3 < tracker.outlook.surge < 4, math.isfinite(tracker.outlook.forecast), tracker.refit_is_due) == (True,) * 3
 
 
 def test_a_step_is_not_carried_as_far():

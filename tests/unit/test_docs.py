@@ -10,10 +10,10 @@ import yaml
 from tests.builders import NOW
 from tests.docs import example
 from trimtab.api.sla import ServiceLevelAgreement
+from trimtab.matching.sla_policy import policy_of
 from trimtab.messages.nodescales import Binding
 from trimtab.metrics.config import load_config
 from trimtab.metrics.sidecar_format import SidecarReply
-from trimtab_recommender.policy import policy_of
 
 PAGES = [*Path().glob("*.md"), *Path("docs").glob("*.md")]
 

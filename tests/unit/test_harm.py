@@ -9,10 +9,10 @@ from tests.builders import MI, NOW, ailing, container, entry, limit_range, membe
 from trimtab.api import size_requests
 from trimtab.api.meta import find_condition
 from trimtab.api.size import Amount
+from trimtab.matching.managed_pod import Coverage
 from trimtab.messages.samples import Sample, Usage
 from trimtab_recommender import report
 from trimtab_recommender.caps import Rules
-from trimtab_recommender.member import Census
 from trimtab_recommender.plan import MeasuredPod, propose
 
 TARGETS = pytest.mark.parametrize("metric", [{"responseTime": "200m"}, {"cpuUtilization": 70}], ids=["latency", "cpu"])
@@ -40,7 +40,7 @@ class Loop:
         return self.entry
 
     def condition(self, type_):
-        status = report.status_of(sla(), self.member.policy, Census(1, [self.member]), [self.entry], self.now)
+        status = report.status_of(sla(), self.member.policy, Coverage(1, [self.member]), [self.entry], self.now)
         return find_condition(status.conditions, type_)
 
 
@@ -135,10 +135,10 @@ def test_an_unhealthy_pod_gets_its_template_and_the_status_says_so(metric, ailme
 
 
 def test_a_crash_loop_is_named_though_the_other_pods_meet_the_target():
-    members = [member(pod("well")), member(ailing(pod("ill"), ended=NOW, reason="OOMKilled", running=False))]
-    entries = [entry(members[0].pod, 500, granted=True, sample=Sample(NOW, 5, 0.01, 100))]
+    managed_pods = [member(pod("well")), member(ailing(pod("ill"), ended=NOW, reason="OOMKilled", running=False))]
+    entries = [entry(managed_pods[0].pod, 500, granted=True, sample=Sample(NOW, 5, 0.01, 100))]
     met = find_condition(
-        report.status_of(sla(), members[0].policy, Census(1, members), entries, NOW).conditions, "TargetMet"
+        report.status_of(sla(), managed_pods[0].policy, Coverage(1, managed_pods), entries, NOW).conditions, "TargetMet"
     )
     assert (met.status, met.reason) == ("False", "CrashLoop")
     assert met.message == "pod ill is in a crash loop: its container api ended with OOMKilled, exit code 137"

@@ -8,10 +8,10 @@ import yaml
 from tests.builders import MI, NOW, container, entry, pod, sla
 from tests.docs import example
 from trimtab.api.sla import LastMove, ServiceLevelAgreement
+from trimtab.matching.sla_policy import policy_of
 from trimtab.messages.answers import Explanation, Outcome
 from trimtab_horizontal.moving.cases import cases_after
 from trimtab_horizontal.moving.plan import Candidate, Hold, destination, objection, resting_nodes
-from trimtab_recommender.policy import policy_of
 
 
 def owned(name="web", kind="ReplicaSet", api="apps/v1", metadata=None, **more):

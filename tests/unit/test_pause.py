@@ -11,15 +11,15 @@ from tests.docs import example
 from trimtab.api.conditions import ready, stalled
 from trimtab.api.game import keys
 from trimtab.api.horizontal.profile import PARKED_BY
-from trimtab.api.pause import Brake, ClusterPause, Mode, Scope, Target, noted, parties_to_pod, permits, strictest
+from trimtab.api.pause import ActivePause, ClusterPause, Mode, Scope, Target, noted, parties_to_pod, permits, strictest
 from trimtab.api.size import Amount, Size
 from trimtab.errors import InputError
-from trimtab_cli.brake.scope import Options, scope_of
+from trimtab_cli.pausing.scope import Options, scope_of
 from trimtab_recommender.caps import Capped
 from trimtab_resizer.plan import next_resize
 
 WEB, LOBBY = Target("ServiceLevelAgreement", "web"), Target("GameServerSet", "lobby")
-GROW_ONLY = Brake(Scope(), Mode.GROW_ONLY, "ClusterPause all")
+GROW_ONLY = ActivePause(Scope(), Mode.GROW_ONLY, "ClusterPause all")
 
 SCOPES = {
     "the cluster": (Scope(), True),
@@ -33,11 +33,11 @@ SCOPES = {
 
 @pytest.mark.parametrize(("scope", "holds"), SCOPES.values(), ids=list(SCOPES))
 def test_what_a_pause_covers(scope, holds):
-    assert permits(strictest([Brake(scope, Mode.PAUSED, "")], "shop", [WEB]), shrinks=False) is not holds
+    assert permits(strictest([ActivePause(scope, Mode.PAUSED, "")], "shop", [WEB]), shrinks=False) is not holds
 
 
 def test_a_narrower_pause_cannot_loosen_a_wider_one():
-    wide, narrow = Brake(Scope(), Mode.PAUSED, "a"), Brake(Scope("shop", WEB), Mode.GROW_ONLY, "b")
+    wide, narrow = ActivePause(Scope(), Mode.PAUSED, "a"), ActivePause(Scope("shop", WEB), Mode.GROW_ONLY, "b")
     assert strictest([wide, narrow], "shop", [WEB]) == strictest([narrow, wide], "shop", [WEB]) == wide
 
 
@@ -65,8 +65,8 @@ def test_grow_only_keeps_the_cpu_and_still_adds_memory():
 
 
 def test_the_example():
-    brake = Brake.of(msgspec.convert(yaml.safe_load(example("docs/stopping.md", "yaml")), ClusterPause))
-    assert brake.scope == scope_of("sla/checkout", Options(namespace="shop"))
+    pause = ActivePause.of(msgspec.convert(yaml.safe_load(example("docs/stopping.md", "yaml")), ClusterPause))
+    assert pause.scope == scope_of("sla/checkout", Options(namespace="shop"))
 
 
 REFUSED = {

@@ -3,8 +3,8 @@ import pytest
 from tests.builders import sla
 from trimtab.api.size import UNBOUNDED
 from trimtab.errors import InputError
+from trimtab.matching.sla_policy import policy_of, unsupported_fields
 from trimtab.sizing.policy import Bounds
-from trimtab_recommender.policy import policy_of, unsupported_fields
 
 
 def policy(**spec):

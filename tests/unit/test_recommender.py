@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from tests.builders import NOW, container, entry, member, pod, sla
 from trimtab.api.meta import find_condition
 from trimtab.api.size import Amount
+from trimtab.matching.managed_pod import Coverage
 from trimtab.messages.samples import Sample, Usage
 from trimtab_recommender import report
 from trimtab_recommender.caps import Rules
-from trimtab_recommender.member import Census
 from trimtab_recommender.plan import MeasuredPod, propose
 from trimtab_recommender.podscales import is_outdated, pod_scale_of
 
@@ -112,8 +112,8 @@ def measured(name, response_time, requests, **fields):
 
 
 def status(*pods, previous=None):
-    members, entries = zip(*pods, strict=True)
-    return report.status_of(sla(status=previous), members[0].policy, Census(1, list(members)), entries, NOW)
+    managed_pods, entries = zip(*pods, strict=True)
+    return report.status_of(sla(status=previous), managed_pods[0].policy, Coverage(1, list(managed_pods)), entries, NOW)
 
 
 def test_the_mean_is_weighted_by_requests():

@@ -173,12 +173,12 @@ DOUBTS = {
 
 
 @pytest.mark.parametrize(("age", "availability", "caught_up", "doubt"), DOUBTS.values(), ids=list(DOUBTS))
-def test_when_the_cache_is_in_doubt(age, availability, caught_up, doubt):
+def test_when_the_cache_is_in_doubt(age, availability, caught_up, stale_reason):
     cache = Cache([POD])
     synced = Synced(clock.now() - timedelta(seconds=age), availability, "fix the CRD")
     cache.accept(Delivery(SYNCED.name("pod"), msgspec.json.encode(synced), 1, {}))
     cache.caught_up = caught_up
-    assert cache.doubt([POD]) == doubt
+    assert cache.stale_reason([POD]) == stale_reason
 
 
 def test_a_step_of_the_clock_does_not_make_a_stale_cache_fresh(monkeypatch):
@@ -187,4 +187,4 @@ def test_a_step_of_the_clock_does_not_make_a_stale_cache_fresh(monkeypatch):
     cache.caught_up = True
     with monkeypatch.context() as patch:
         patch.setattr(time, "monotonic", lambda: a_minute_on)  # while the wall clock was set back by as much
-        assert "has not confirmed pods" in cache.doubt([POD])
+        assert "has not confirmed pods" in cache.stale_reason([POD])

@@ -10,6 +10,7 @@ from trimtab.api.pod import ContainerState, Terminated
 from trimtab.api.size import Amount
 from trimtab.capacity.cohort import Cohort, carriers
 from trimtab.errors import InputError
+from trimtab.matching.sla_policy import policy_of
 from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing.memory import memory_for
 from trimtab.sizing.peak import Peak
@@ -18,7 +19,6 @@ from trimtab_contention.plan import grant
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.cohorts import cohort_of
 from trimtab_recommender.plan import MeasuredPod, propose
-from trimtab_recommender.policy import policy_of
 
 
 class Loop:

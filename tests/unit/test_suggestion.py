@@ -10,13 +10,13 @@ from trimtab.api.sla import SUBJECT_TO_LABEL, ServiceLevelAgreement
 from trimtab.errors import InputError
 from trimtab.kube.client import Kube
 from trimtab.kube.settings import KubeSettings
+from trimtab.matching.sla_policy import policy_of, unsupported_fields
 from trimtab.messages.samples import Sample, Usage
 from trimtab.runtime.health import serving
 from trimtab_cli.suggest.examination import _from_sidecars
 from trimtab_cli.suggest.readings import Reading
 from trimtab_cli.suggest.selection import lasting_labels, main_container
 from trimtab_cli.suggest.sla import Findings, Wishes, suggestion
-from trimtab_recommender.policy import policy_of, unsupported_fields
 
 
 def reading(seconds=None, rate=10, cores=0.3, errors=None, throttled=None, memory=None):

@@ -51,8 +51,8 @@ app.command(
     "trimtab_cli.explain:explain", "explain", help="Say what trimtab decided, and why.", config=_FROM_ENVIRONMENT
 )
 app.command("trimtab_cli.top:top", "top", help="Show every SLA against its target, live.", config=_FROM_ENVIRONMENT)
-app.command("trimtab_cli.brake.pause:pause", "pause", help="Stop changing an object, a namespace or the cluster.")
-app.command("trimtab_cli.brake.pause:resume", "resume", help="Take control again after a pause or a release.")
+app.command("trimtab_cli.pausing.pause:pause", "pause", help="Stop changing an object, a namespace or the cluster.")
+app.command("trimtab_cli.pausing.pause:resume", "resume", help="Take control again after a pause or a release.")
 app.command("trimtab_cli.release.command:release", "release", help="Hand workloads back, as before an uninstall.")
 app.command("trimtab_cli.doctor.command:doctor", "doctor", help="Check a cluster before installing.")
 app.command("trimtab_cli.bus_users:bus_users", "bus-users", help="Make the NATS users that the services log in as.")

@@ -15,11 +15,11 @@ from trimtab.api.meta import find_condition
 from trimtab.bus.connection import BusSettings
 from trimtab.errors import UnavailableError
 from trimtab.messages.nodescales import GRANTED
-from trimtab.runtime.board import Board
 from trimtab.runtime.cache import Cache
-from trimtab.runtime.feed import feed
 from trimtab.runtime.jobs import until_first
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.problems import Problems
+from trimtab.runtime.reflector import reflect
 from trimtab.runtime.telemetry import configure_logs
 from trimtab_cli.connecting import BusFlags, connected
 from trimtab_cli.output import Output, print_json, printable, progress, stdout, table
@@ -44,21 +44,21 @@ async def top(
         once: Print the table once, as is done for JSON and wherever the output is not a terminal.
     """
     configure_logs("cli", "critical")  # the table itself says what is wrong
-    cache, board, problems = Cache(KINDS), Board(GRANTED), Problems()
+    cache, grants, problems = Cache(KINDS), NodeScalesCache(GRANTED), Problems()
 
     def look() -> list[Standing]:
-        found = standings(cache, filter(None, map(board.get, board.nodes())))
+        found = standings(cache, filter(None, map(grants.get, grants.nodes())))
         return [each for each in found if namespace in (None, each.namespace)]
 
     async def show() -> None:
-        while not (cache.caught_up and board.caught_up):
+        while not (cache.caught_up and grants.caught_up):
             if found := problems.current():
                 raise UnavailableError(found[0])
             await asyncio.sleep(0.02)
         if output == "table" and stdout.is_terminal and not once:
-            await _keep_showing(look, lambda: connection.problem or cache.doubt(KINDS))
-        if doubt := cache.doubt(KINDS):
-            progress(f"warning: {doubt}")
+            await _keep_showing(look, lambda: connection.problem or cache.stale_reason(KINDS))
+        if stale_reason := cache.stale_reason(KINDS):
+            progress(f"warning: {stale_reason}")
         rows = look()
         if output == "json":
             print_json({"totals": totals_of(rows), "agreements": rows})
@@ -68,13 +68,15 @@ async def top(
             stdout.print(_picture(rows, len(rows)))
 
     async with connected(bus) as connection:
-        await until_first(show(), feed(connection, cache, problems), feed(connection, board, problems))
+        await until_first(show(), reflect(connection, cache, problems), reflect(connection, grants, problems))
 
 
-async def _keep_showing(look: Callable[[], list[Standing]], doubt: Callable[[], str]) -> None:
+async def _keep_showing(look: Callable[[], list[Standing]], stale_reason: Callable[[], str]) -> None:
     with Live(console=stdout, screen=True, auto_refresh=False) as live:
         while True:
-            banner = Text(printable(f"Out of date: {problem}"), "bold yellow") if (problem := doubt()) else Text()
+            banner = (
+                Text(printable(f"Out of date: {problem}"), "bold yellow") if (problem := stale_reason()) else Text()
+            )
             live.update(Group(_picture(look(), stdout.height - _AROUND_THE_ROWS), banner), refresh=True)
             await asyncio.sleep(1)
 

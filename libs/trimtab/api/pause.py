@@ -94,7 +94,7 @@ class Scope(NamedTuple):
         return self.namespace in ("", namespace) and (self.target is None or self.target in parties)
 
 
-class Brake(NamedTuple):
+class ActivePause(NamedTuple):
     """A pause of either kind."""
 
     scope: Scope
@@ -103,7 +103,7 @@ class Brake(NamedTuple):
     reason: str = ""
 
     @classmethod
-    def of(cls, pause: Pause | ClusterPause) -> "Brake":
+    def of(cls, pause: Pause | ClusterPause) -> "ActivePause":
         namespace = pause.spec.in_namespace if isinstance(pause, ClusterPause) else pause.key.namespace
         source = f"{type(pause).__name__} {pause.key.name}"
         return cls(Scope(namespace, pause.spec.target), Mode(pause.spec.mode), source, pause.spec.reason)
@@ -114,23 +114,23 @@ class Brake(NamedTuple):
         return f"{what}, because of the {self.source}" + (f": {self.reason}" if self.reason else "")
 
 
-def strictest(brakes: Iterable[Brake], namespace: str, parties: Collection[Target]) -> Brake | None:
-    """The brake on a change. `parties` are the objects that it is made for, or made to."""
-    covering = (brake for brake in brakes if brake.scope.covers(namespace, parties))
-    return max(covering, key=lambda brake: (list(Mode).index(brake.mode), brake.source), default=None)
+def strictest(pauses: Iterable[ActivePause], namespace: str, parties: Collection[Target]) -> ActivePause | None:
+    """The pause on a change. `parties` are the objects that it is made for, or made to."""
+    covering = (pause for pause in pauses if pause.scope.covers(namespace, parties))
+    return max(covering, key=lambda pause: (list(Mode).index(pause.mode), pause.source), default=None)
 
 
-def permits(brake: Brake | None, *, shrinks: bool) -> bool:
+def permits(pause: ActivePause | None, *, shrinks: bool) -> bool:
     """Whether a resize, a scale or a pod's removal may be made."""
-    return brake is None or (brake.mode is Mode.GROW_ONLY and not shrinks)
+    return pause is None or (pause.mode is Mode.GROW_ONLY and not shrinks)
 
 
-def stops(brake: Brake | None) -> bool:
-    return not permits(brake, shrinks=False)
+def stops(pause: ActivePause | None) -> bool:
+    return not permits(pause, shrinks=False)
 
 
-def releases(brake: Brake | None) -> bool:
-    return brake is not None and brake.mode is Mode.RELEASED
+def releases(pause: ActivePause | None) -> bool:
+    return pause is not None and pause.mode is Mode.RELEASED
 
 
 def parties_to_pod(pod: Object, sla: str = "") -> list[Target]:
@@ -140,11 +140,11 @@ def parties_to_pod(pod: Object, sla: str = "") -> list[Target]:
     return [Target(kind, name) for kind, name in names.items() if name]
 
 
-def noted(conditions: Iterable[Condition], brake: Brake | None) -> list[Condition]:
+def noted(conditions: Iterable[Condition], pause: ActivePause | None) -> list[Condition]:
     """With the Paused condition. An object that is ready gives the mode as its reason, which `kubectl get` shows."""
-    if brake is None:
+    if pause is None:
         return list(conditions)
-    said = condition(PAUSED, True, brake.mode.value, brake.message)
+    said = condition(PAUSED, True, pause.mode.value, pause.message)
     in_force = (("Ready", "True", "Active"), ("Ready", "True", "Available"))
     return [
         *(replace(said, type="Ready") if (c.type, c.status, c.reason) in in_force else c for c in conditions),

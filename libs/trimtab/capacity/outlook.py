@@ -21,7 +21,7 @@ class Outlook(NamedTuple):
     surge: float = 0  # the greatest rise within one lead that has been seen lately
 
 
-class Lookout:
+class OutlookTracker:
     """Follows the demand minute by minute. Fitting takes up to a second, so it is done rarely."""
 
     def __init__(self, history: Series, lead: float) -> None:

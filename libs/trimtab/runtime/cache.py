@@ -52,7 +52,7 @@ class Cache:
         times = [store.synced.time for store in self._stores.values() if store.synced]
         return (clock.now() - min(times)).total_seconds() if times else None
 
-    def doubt(self, kinds: Iterable[Kind[Any]]) -> str:
+    def stale_reason(self, kinds: Iterable[Kind[Any]]) -> str:
         """Why these kinds cannot be acted on now; empty if they can."""
         now = clock.now()
         for kind in kinds:

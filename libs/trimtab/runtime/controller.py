@@ -34,7 +34,7 @@ class Controller(Generic[K]):
     keys: Callable[[], Iterable[K]]
     partition: Callable[[K], str]
     leases: Leases
-    doubt: Callable[[], str]
+    stale_reason: Callable[[], str]
     on_unavailable: Callable[[UnavailableError], None]
     _failures: dict[K, int] = field(default_factory=dict)
     _resync_at: float = 0
@@ -58,12 +58,12 @@ class Controller(Generic[K]):
 
     def may_write(self, key: K) -> bool:
         """For a reconciler to ask again after a long wait."""
-        return self._holds(key) and not self.doubt()
+        return self._holds(key) and not self.stale_reason()
 
     async def run(self) -> None:
         try:
             while True:
-                if time.monotonic() >= self._resync_at and not self.doubt():
+                if time.monotonic() >= self._resync_at and not self.stale_reason():
                     self._resync_at = time.monotonic() + _RESYNC_SECONDS
                     for key in self.keys():
                         if key not in self._queue:

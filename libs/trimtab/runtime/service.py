@@ -19,20 +19,20 @@ from trimtab.messages.nodescales import NodeScales
 from trimtab.messages.subject import Subject
 from trimtab.runtime import access, clock
 from trimtab.runtime.address import host_and_port
-from trimtab.runtime.board import Board
-from trimtab.runtime.brakes import READ_PAUSES, Brakes
 from trimtab.runtime.budget import WriteBudget
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.controller import Controller
-from trimtab.runtime.desk import Desk
-from trimtab.runtime.feed import feed
 from trimtab.runtime.health import health_app, serving
 from trimtab.runtime.jobs import Job, until_first
 from trimtab.runtime.journal import Journal
 from trimtab.runtime.leases import Leases
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.partitions import PARTITIONS, partition_of
+from trimtab.runtime.pauses import READ_PAUSES, Pauses
 from trimtab.runtime.problems import Problems
 from trimtab.runtime.queue import K
+from trimtab.runtime.reflector import reflect
+from trimtab.runtime.request_server import RequestServer
 from trimtab.runtime.role import Role
 from trimtab.runtime.settings import ServiceSettings
 from trimtab.runtime.shutdown import stop_requests
@@ -55,7 +55,7 @@ class Service:
         self.bus = Bus(settings if self._on_bus else BusSettings(), role.name)
         self.kube = Kube(settings, role.account)
         self.cache = Cache(role.caches)
-        self.brakes, self._obeys_pauses = Brakes(self.kube), set(READ_PAUSES) <= set(role.permissions)
+        self.pauses, self._obeys_pauses = Pauses(self.kube), set(READ_PAUSES) <= set(role.permissions)
         self.leases = Leases(self.bus, role.name, self.instance, partitions, self._describe)
         self._jobs: list[Callable[[], Job]] = [lambda: self.leases.run(self.problems)]
         self._access_in_doubt = asyncio.Event()
@@ -63,17 +63,17 @@ class Service:
         self._contexts: list[Callable[[], AbstractAsyncContextManager[object]]] = []
         self._lifelong: list[Callable[[], Job]] = []
         self._starting = ["starting"]
-        self.desk = Desk(self.bus, role.account)
+        self.requests = RequestServer(self.bus, role.account)
         self.journal = Journal(self.bus, role.name)
         if DECISIONS in role.publishes:
             self.background(self.journal.run)
             self.leases.on_change(self.journal.start_afresh)
         if role.answers:
-            self.background(self.desk.run)
+            self.background(self.requests.run)
         if self._obeys_pauses:
-            self.always(lambda: self.brakes.poll(self.unavailable))
+            self.always(lambda: self.pauses.poll(self.unavailable))
         if role.caches:
-            self.background(lambda: feed(self.bus, self.cache, self.problems))
+            self.background(lambda: reflect(self.bus, self.cache, self.problems))
 
     def background(self, job: Callable[[], Job]) -> None:
         """Run a job for the life of the service, once the bus is connected."""
@@ -87,15 +87,15 @@ class Service:
         """Run a job for the life of the service, bus or no bus, once the contexts are open."""
         self._lifelong.append(job)
 
-    def board(self, subject: Subject[NodeScales]) -> Board:
-        board = Board(subject)
-        self.background(lambda: feed(self.bus, board, self.problems))
-        return board
+    def node_scales(self, subject: Subject[NodeScales]) -> NodeScalesCache:
+        cache = NodeScalesCache(subject)
+        self.background(lambda: reflect(self.bus, cache, self.problems))
+        return cache
 
     def budget(self, writes_per_second: float) -> WriteBudget:
         def spare() -> int:
             """Or a slow reading of the pauses would gather a crowd of writes, and then let them all go at once."""
-            return self.kube.spare_writes() - self.brakes.checking
+            return self.kube.spare_writes() - self.pauses.checking
 
         budget = WriteBudget(writes_per_second, self.leases.share, spare)
         self.kube.on_retry_after(budget.pause)
@@ -112,9 +112,9 @@ class Service:
     ) -> Controller[K]:
         """`keys` lists all work, for a resync. It holds while a kind in `needs` (by default, any) is in doubt."""
         kinds = self.role.caches if needs is None else needs
-        doubt = lambda: self.cache.doubt(kinds) or self._doubt_about_pauses()  # noqa: E731
-        controller = Controller(name, reconcile, keys, partition, self.leases, doubt, self.unavailable)
-        self.brakes.on_change(controller.look_again)
+        stale_reason = lambda: self.cache.stale_reason(kinds) or self._pauses_stale_reason()  # noqa: E731
+        controller = Controller(name, reconcile, keys, partition, self.leases, stale_reason, self.unavailable)
+        self.pauses.on_change(controller.look_again)
         self.background(controller.run)
         return controller
 
@@ -127,9 +127,9 @@ class Service:
             self._access_in_doubt.set()
 
     def unready(self) -> list[str]:
-        found = [*self.problems.current(), *self._starting, *self._unchecked, self._doubt_about_pauses()]
+        found = [*self.problems.current(), *self._starting, *self._unchecked, self._pauses_stale_reason()]
         if self._on_bus:
-            found = [self.bus.problem, *found, self.cache.doubt(self.role.caches)]
+            found = [self.bus.problem, *found, self.cache.stale_reason(self.role.caches)]
         return list(dict.fromkeys(filter(None, found)))
 
     async def run(self) -> None:
@@ -154,8 +154,8 @@ class Service:
             await until_first(*jobs)
         log.info("stopped")
 
-    def _doubt_about_pauses(self) -> str:
-        return self.brakes.doubt() if self._obeys_pauses else ""
+    def _pauses_stale_reason(self) -> str:
+        return self.pauses.stale_reason() if self._obeys_pauses else ""
 
     async def _hold_contexts(self) -> None:
         async with AsyncExitStack() as stack:

@@ -17,9 +17,9 @@ from trimtab.messages.decisions import Reference
 from trimtab.messages.nodescales import GRANTED
 from trimtab.metrics.prometheus import Prometheus
 from trimtab.runtime import clock
-from trimtab.runtime.feed import feed
 from trimtab.runtime.http_api import ACCESS, RefusalError, json_response
 from trimtab.runtime.present import cached_headline
+from trimtab.runtime.reflector import reflect
 from trimtab.runtime.service import Service
 from trimtab.runtime.stories import story_of
 from trimtab.runtime.telemetry import VERSION
@@ -40,13 +40,13 @@ _TREND_SECONDS, _TREND_POINTS = 300, 60
 
 class ClusterRoutes:
     def __init__(self, service: Service, prometheus: Prometheus | None) -> None:
-        self._bus, self._cache, board = service.bus, service.cache, service.board(GRANTED)
-        self._survey, self._health = Survey(self._cache, board), Health()
+        self._bus, self._cache, grants = service.bus, service.cache, service.node_scales(GRANTED)
+        self._survey, self._health = Survey(self._cache, grants), Health()
         self._charts = Charts(self._survey.history, prometheus)
-        self._holdings, self._fleets = Holdings(self._cache, board.get), Fleets(self._cache)
+        self._holdings, self._fleets = Holdings(self._cache, grants.get), Fleets(self._cache)
         self._kinds = service.role.caches
         service.background(self._survey.run)
-        service.background(lambda: feed(service.bus, self._health, service.problems))
+        service.background(lambda: reflect(service.bus, self._health, service.problems))
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -65,11 +65,16 @@ class ClusterRoutes:
 
     async def _status(self, request: web.Request) -> web.Response:
         namespaces, services = request[ACCESS].namespaces, self._health.services(clock.now())
-        doubt = self._bus.problem or self._cache.doubt(self._kinds)
+        stale_reason = self._bus.problem or self._cache.stale_reason(self._kinds)
         if namespaces is not None:  # a replica's problems can name any object
             services = [replace(each, replicas=[]) for each in services]
         return json_response(
-            {"version": VERSION, "namespaces": namespaces and sorted(namespaces), "doubt": doubt, "services": services}
+            {
+                "version": VERSION,
+                "namespaces": namespaces and sorted(namespaces),
+                "doubt": stale_reason,
+                "services": services,
+            }
         )
 
     async def _overview(self, request: web.Request) -> web.Response:
@@ -145,8 +150,8 @@ class ClusterRoutes:
         key = _key(request)
         if self._sees(request[ACCESS], kind, key) and (found := self._cache[kind].get(key)):
             return found
-        if doubt := self._cache.doubt([kind]):
-            raise UnavailableError(doubt)
+        if stale_reason := self._cache.stale_reason([kind]):
+            raise UnavailableError(stale_reason)
         raise RefusalError(404, f"there is no {kind.name} {key}")
 
 

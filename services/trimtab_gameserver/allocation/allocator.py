@@ -189,8 +189,8 @@ class Allocator:
         return self._service.leases.holds(partition_of(key))
 
     def _check_cache(self) -> None:
-        if doubt := self._service.cache.doubt((GAME_SERVER_SET, GAME_SERVER, POD)):
-            raise UnavailableError(doubt)
+        if stale_reason := self._service.cache.stale_reason((GAME_SERVER_SET, GAME_SERVER, POD)):
+            raise UnavailableError(stale_reason)
 
     def _check_scope(self, namespace: str) -> None:
         if not {"", namespace} & set(self._service.settings.scopes):

@@ -10,7 +10,7 @@ from trimtab.api.game.ids import Ids
 from trimtab.api.game.server import IDLE, GameServer, State
 from trimtab.api.game.server_set import GameServerSet, RollingUpdate, SetSpec
 from trimtab.api.meta import Key
-from trimtab.api.pause import Brake
+from trimtab.api.pause import ActivePause
 from trimtab.api.pod import Pod
 from trimtab_gameserver.fleet.revision import Revision
 from trimtab_gameserver.networks.network import Network
@@ -50,7 +50,7 @@ class Fleet:
     stall: Stall | None = None
     orders: Mapping[int, Revision] = field(default_factory=dict)  # the pods that may be created now
     overflow: frozenset[int] = frozenset()  # kept from removal or update by protection alone
-    brake: Brake | None = None
+    pause: ActivePause | None = None
 
     @property
     def spec(self) -> SetSpec:

@@ -97,7 +97,7 @@ class Fleets:
         fleet, rollout = await self._load(owner, memory.history), Rollout({})
         servers = self._view.servers(fleet)
         fleet = replace(fleet, stall=fleet.stall or awaited_handover(servers.values()))
-        if fleet.brake:
+        if fleet.pause:
             memory.surplus_since = None  # so that resuming waits out the whole delay
         if (update := fleet.update) and not fleet.stall:
             await self._keep_companions(fleet, outcome)
@@ -125,11 +125,11 @@ class Fleets:
             reason = "UpdateWorkload" if owner.status.update_revision else "CreateWorkload"
             message, occasion = f"the update revision is {update.name}", owner.status.update_revision
             self._writer.announce(Event(WHOLE_SET, owner, "Normal", reason, message, occasion))
-        stall, brake = wanted if isinstance(wanted, Stall) else None, self._writer.brake_on(owner.key)
-        if brake and stops(brake):
-            stall = Stall(brake.mode.value, brake.message)
+        stall, pause = wanted if isinstance(wanted, Stall) else None, self._writer.pause_on(owner.key)
+        if pause and stops(pause):
+            stall = Stall(pause.mode.value, pause.message)
         members = scaling.recorded_members(owner) or Ids()
-        return Fleet(owner, dict(history.revisions), update, members, stall=stall, brake=brake)
+        return Fleet(owner, dict(history.revisions), update, members, stall=stall, pause=pause)
 
     async def _keep_companions(self, fleet: Fleet, outcome: Outcome) -> None:
         owner, cache = fleet.owner, self._service.cache
@@ -149,7 +149,7 @@ class Fleets:
         count_owner = self._count_owner(owner.key)
         # A new set starts with the replicas that it was given.
         rule = None if count_owner or scaling.recorded_members(owner) is None else owner.spec.autoscaling
-        if rule and not fleet.brake:
+        if rule and not fleet.pause:
             await self._writer.run_apart(buffer.retire_waiting(rule, servers.values(), now), outcome, mandate)
             servers = self._view.servers(fleet) if outcome.changed else servers
         members = scaling.members_of(fleet, servers)
@@ -157,9 +157,9 @@ class Fleets:
             census = buffer.census_of(members)
             memory.surplus_since = (memory.surplus_since or now) if buffer.buffer_of(rule).surplus(census) else None
             due = (memory.surplus_since or now) + timedelta(seconds=rule.scale_down_delay_seconds)
-            if memory.surplus_since and now < due and not fleet.brake:
+            if memory.surplus_since and now < due and not fleet.pause:
                 outcome.wake(due)
-            replicas = buffer.autoscale(rule, census, surplus_has_lasted=now >= due and not fleet.brake)
+            replicas = buffer.autoscale(rule, census, surplus_has_lasted=now >= due and not fleet.pause)
         else:
             replicas = owner.spec.replicas if count_owner else scaling.after_kills(owner.spec.replicas, members)
         namespace = self._service.cache[NAMESPACE].get(Key("", owner.key.namespace))
@@ -210,7 +210,7 @@ class Fleets:
         pods = (each.named_pod for each in servers if each.named_pod)
         in_use = {pod.metadata.labels.get(keys.REVISION, "") for pod in pods}
         in_use |= {new.current_revision, new.update_revision, owner.status.current_revision}
-        if not stops(fleet.brake):
+        if not stops(fleet.pause):
             await memory.history.prune(in_use)
 
     def _notes(self, owner: GameServerSet) -> list[Condition]:

@@ -59,7 +59,7 @@ def roll(fleet: Fleet, members: Sequence[Server], current: Revision, update: Rev
     due = [each for each in possible if not each.protected][:quota]
     overflow = frozenset([each.id for each in possible if each.protected][: quota - len(due)])
     blocked = blocked if len(due) < quota else []
-    if rolling.paused or fleet.brake:
+    if rolling.paused or fleet.pause:
         return Rollout(orders, blocked=blocked, remaining=len(due))
 
     unavailable = {each.id for each in members if each.marked_for or not each.available(now)}

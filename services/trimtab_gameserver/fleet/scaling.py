@@ -84,7 +84,7 @@ def scale(
     owner, reserved, members = fleet.owner, reserved_ids(fleet.owner), members_of(fleet, servers)
     killed = Ids.of(each.id for each in members if each.ops_state == KILL)
     staying = [each for each in members if each.ops_state != KILL]
-    ranked = deletion_order(staying) if (excess := len(staying) - replicas) > 0 and not fleet.brake else []
+    ranked = deletion_order(staying) if (excess := len(staying) - replicas) > 0 and not fleet.pause else []
     removed = [each.id for each in ranked if not (each.protected or spared(each))][:excess]
     overflow = frozenset([each.id for each in ranked if each.protected][: excess - len(removed)])
     victims = killed | Ids.of(removed)

@@ -44,7 +44,7 @@ def status_of(
         current_revision=update if all_updated else owner.status.current_revision or update,
         update_revision=update,
     )
-    found = noted([*_progress(fleet, members, len(pods), rollout, refusal, now), *notes], fleet.brake)
+    found = noted([*_progress(fleet, members, len(pods), rollout, refusal, now), *notes], fleet.pause)
     return replace(
         status, conditions=conditions.stamped(found, owner.status.conditions, owner.metadata.generation, now)
     )
@@ -53,8 +53,8 @@ def status_of(
 def _progress(
     fleet: Fleet, members: Sequence[Server], pods: int, rollout: Rollout, refusal: str, now: datetime
 ) -> list[Condition]:
-    if fleet.brake and stops(fleet.brake):
-        return conditions.ready(fleet.brake.mode.value, fleet.brake.message)
+    if fleet.pause and stops(fleet.pause):
+        return conditions.ready(fleet.pause.mode.value, fleet.pause.message)
     if fleet.stall:
         return conditions.stalled(fleet.stall.reason, fleet.stall.message)
     if rollout.blocked:
@@ -62,7 +62,7 @@ def _progress(
         return conditions.stalled("NotInPlace", f"spec.updateStrategy.rollingUpdate.podUpdatePolicy: {cause}")
     if refusal and rollout.orders:
         return conditions.reconciling("FailedCreate", refusal)
-    to_start = 0 if fleet.rolling.paused or fleet.brake else rollout.remaining
+    to_start = 0 if fleet.rolling.paused or fleet.pause else rollout.remaining
     if updating := sum(bool(each.marked_for) for each in members) + to_start:
         return conditions.reconciling("Updating", f"{updating} servers are still to be updated")
     summary = f"{(available := sum(each.available(now) for each in members))} of {len(members)} servers are available"

@@ -217,4 +217,4 @@ class Servers:
 
 def _bearing_on_all(fleet: Fleet) -> object:
     spec = replace(fleet.spec, replicas=0, reserve_game_server_ids=())
-    return fleet.owner.metadata.uid, spec, fleet.update, fleet.stall, fleet.brake
+    return fleet.owner.metadata.uid, spec, fleet.update, fleet.stall, fleet.pause

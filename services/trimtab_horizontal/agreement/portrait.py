@@ -31,10 +31,10 @@ from trimtab.messages.decisions import Facts
 from trimtab.messages.nodescales import Entry
 from trimtab.metrics.queries import ResourceQuery
 from trimtab.metrics.source import SourceError
-from trimtab.runtime.board import Board
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
 from trimtab_horizontal.agreement import fit, status
-from trimtab_horizontal.agreement.foresight import Foresight
+from trimtab_horizontal.agreement.outlook_source import OutlookSource
 from trimtab_horizontal.agreement.supply import health_of, survey
 from trimtab_horizontal.measuring import Meter
 from trimtab_horizontal.portrait.generator import Grounds, Outcome
@@ -72,10 +72,17 @@ _HOLDS = (Rule.CONCURRENCY, Rule.CONCURRENCY_UNKNOWN)
 
 class AgreedCount:
     def __init__(
-        self, _: HorizontalPortrait, *, service: Service, writer: Writer, meter: Meter, grants: Board, period: float
+        self,
+        _: HorizontalPortrait,
+        *,
+        service: Service,
+        writer: Writer,
+        meter: Meter,
+        grants: NodeScalesCache,
+        period: float,
     ) -> None:
         self._service, self._writer, self._meter, self._grants, self.period = service, writer, meter, grants, period
-        self._foresight, self._state = Foresight(meter.reader), CountState()
+        self._outlooks, self._state = OutlookSource(meter.reader), CountState()
         self._sla_name = ""
         self._asked, self._delay = 0, 0.0
         self._rule = Rule.STABILISING  # that set the count
@@ -87,23 +94,23 @@ class AgreedCount:
         workload = await self._meter.workloads.read(portrait.key.namespace, portrait.spec.scale_target_ref)
         entries = self._grants.entries_of(workload.online)
         sla = self._agreement(workload, entries)
-        brake = self._writer.brake_on(portrait, Target(SLA.name, sla.key.name))
-        heeded = not stops(brake) and self._is_heeded(portrait)
+        pause = self._writer.pause_on(portrait, Target(SLA.name, sla.key.name))
+        heeded = not stops(pause) and self._is_heeded(portrait)
         if heeded != self._was_heeded:  # the workload has not followed what we asked for, so start from what it has
             self._asked, self._state, self._was_heeded = 0, taken_over(self._state), heeded
-        if brake and stops(brake):
-            await status.report(self._writer, sla, condition(SCALING, False, brake.mode.value, brake.message))
-            return Outcome(PortraitData("Static", static=Static(workload.online_replicas)), brake.message)
+        if pause and stops(pause):
+            await status.report(self._writer, sla, condition(SCALING, False, pause.mode.value, pause.message))
+            return Outcome(PortraitData("Static", static=Static(workload.online_replicas)), pause.message)
         asked = self._asked or workload.online_replicas
         found = survey(workload.online, entries, asked, lambda pod: self._domain(pod, sla.spec), self._cost, now)
         terms = self._terms(sla.spec, workload, entries, now)._replace(in_force=heeded and sla.spec.mode == "Auto")
-        terms = terms._replace(patience=math.inf, most=max(terms.most, asked)) if brake else terms
+        terms = terms._replace(patience=math.inf, most=max(terms.most, asked)) if pause else terms
         if found is None:
             return await self._run_unmeasured(sla, workload, asked, terms, now)
 
         self._cost = found.cost
         usage = ResourceQuery(sla.key.namespace, self._meter.pods_ever(workload), "cpu", sla.spec.service.container)
-        outlook = self._foresight.look(found.supply.demand, terms.lead, usage, now)
+        outlook = self._outlooks.look(found.supply.demand, terms.lead, usage, now)
         count, self._state = plan_count(self._state, found.supply, outlook, terms, now.timestamp(), self.period)
         await self._note(sla, count)
         await self._ask_first(workload, count.replicas)
@@ -167,8 +174,8 @@ class AgreedCount:
         return Grounds(self._rule, reason, inputs)
 
     def _agreement(self, workload: Workload, entries: dict[str, Entry]) -> ServiceLevelAgreement:
-        if doubt := self._service.cache.doubt((SLA, NODE)):
-            raise SourceError(doubt)
+        if stale_reason := self._service.cache.stale_reason((SLA, NODE)):
+            raise SourceError(stale_reason)
         # Pods that are all down may have no entries, and that is when a scale-in must be undone.
         name = self._sla_name = min((entry.sla for entry in entries.values()), default=self._sla_name)
         if (sla := self._service.cache[SLA].get(Key(workload.key.namespace, name))) is None:

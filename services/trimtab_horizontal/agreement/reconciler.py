@@ -20,7 +20,7 @@ from trimtab.api.relations import by_controller, by_target, controllers_of
 from trimtab.api.sla import SCALING, ServiceLevelAgreement
 from trimtab.kube.client import ignoring
 from trimtab.messages.nodescales import Entry
-from trimtab.runtime.board import Board
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
 from trimtab_horizontal.agreement import status
 from trimtab_horizontal.agreement.portrait import AGREEMENT
@@ -34,7 +34,7 @@ _LOOK_EVERY = 3  # periods
 
 
 class Agreements:
-    def __init__(self, service: Service, writer: Writer, grants: Board, period: float) -> None:
+    def __init__(self, service: Service, writer: Writer, grants: NodeScalesCache, period: float) -> None:
         self._cache, self._writer, self._grants, self._period = service.cache, writer, grants, period
         self._owned_by = self._cache[IHPA].index(by_controller)
         self._autoscalers_of = self._cache[IHPA].index(by_target)

@@ -13,7 +13,7 @@ from trimtab.api.horizontal.autoscaler import Autoscaler, AutoscalerSpec, Autosc
 from trimtab.api.horizontal.portrait import BURST
 from trimtab.api.horizontal.profile import Direction, ProfileSpec, ReplicaProfile
 from trimtab.api.meta import Condition, find_condition
-from trimtab.api.pause import Brake, noted
+from trimtab.api.pause import ActivePause, noted
 from trimtab.capacity.reverts import REVERTED, Standing
 from trimtab_horizontal.autoscaler.gray import Change
 from trimtab_horizontal.autoscaler.providers import Choice, Dynamic, choose, earliest
@@ -36,7 +36,7 @@ class Observed:
     ceiling: Ceiling = field(default_factory=Ceiling)
     standing: Standing = field(default_factory=Standing)  # of the profile's spec, if something keeps reverting it
     rival: str = ""
-    brake: Brake | None = None  # at most grow-only
+    pause: ActivePause | None = None  # at most grow-only
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def plan(observed: Observed, now: datetime) -> Plan:
             profile = observed.profile.spec if observed.profile and observed.standing.held else _profile(spec, change)
         due = earliest(due, change.due if change.due and change.due > now else None)
         conditions += [_activity(value, choice), *_progress(observed, value, choice, change, held)]
-    status = with_conditions(observed.autoscaler, status, noted(conditions, observed.brake), now)
+    status = with_conditions(observed.autoscaler, status, noted(conditions, observed.pause), now)
     return Plan(status, profile, due, repeats_step)
 
 
@@ -131,9 +131,9 @@ def _next_change(
         change = change.rolled_back(now)
 
     trouble = "a stability checker has seen trouble" if verdict.cool_down else ""
-    doubt = _doubt(choice, verdict) or ("it may only grow" if observed.brake else "")
+    doubt = _doubt(choice, verdict) or ("it may only grow" if observed.pause else "")
     goal = value.replicas if value else _bounded(change.online, spec)
-    if doubt and not observed.brake and goal < change.online > spec.max_replicas:
+    if doubt and not observed.pause and goal < change.online > spec.max_replicas:
         return _stepped(change.toward(spec.max_replicas), value, status, now), ""
     wanted = change.toward(goal)
     if wanted.rises and not (trouble and wanted.strategy and not _is_urgent(value)):
@@ -234,7 +234,7 @@ def _progress(
         yield from stalled(stuck.reason, f"its ReplicaProfile reports: {stuck.message}")
     elif choice.failures:
         yield from unready(_PROVIDER_FAILED, "; ".join(choice.failures))
-    elif held and observed.brake:
+    elif held and observed.pause:
         yield from ready("Active", counts)
     elif held or change.stored:
         yield from reconciling("Held" if held else "Changing", counts)

@@ -73,7 +73,7 @@ class Autoscalers:
 
     async def _serve(self, autoscaler: Autoscaler) -> float | None:
         try:
-            if autoscaler.spec.paused or stops(self._writer.brake_on(autoscaler)):
+            if autoscaler.spec.paused or stops(self._writer.pause_on(autoscaler)):
                 await self._pause(autoscaler)
                 return None
             validate(autoscaler.spec)
@@ -130,8 +130,8 @@ class Autoscalers:
         rival = rival_for(target, profile, self._hpas_of[Key(namespace, target.name)], others)
         if acts and profile and profile.spec.paused and not rival:
             autoscaler, profile = as_found(autoscaler, profile, await self._meter.workloads.read(namespace, target))
-        brake = self._writer.brake_on(autoscaler)
-        observed = replace(inputs, autoscaler=autoscaler, profile=profile, rival=rival, brake=brake)
+        pause = self._writer.pause_on(autoscaler)
+        observed = replace(inputs, autoscaler=autoscaler, profile=profile, rival=rival, pause=pause)
         if acts and profile is None and not rival:
             try:
                 observed = replace(observed, replicas=(await self._meter.workloads.read(namespace, target)).replicas)
@@ -187,8 +187,8 @@ class Autoscalers:
         if profile and is_owned(profile, autoscaler):
             await keep_profile(self._writer, autoscaler, profile, msgspec.structs.replace(profile.spec, paused=True))
         reason, message = "ScalingPaused", "spec.paused is set"
-        if (brake := self._writer.brake_on(autoscaler)) and stops(brake):
-            reason, message = brake.mode.value, brake.message
+        if (pause := self._writer.pause_on(autoscaler)) and stops(pause):
+            reason, message = pause.mode.value, pause.message
         await self._report(autoscaler, [condition("ScalingActive", False, reason, message), *ready(reason, message)])
 
     async def _finalize(self, autoscaler: Autoscaler) -> None:
@@ -200,7 +200,7 @@ class Autoscalers:
             await self._writer.set_finalizer(IHPA, autoscaler, present=False)
 
     async def _report(self, autoscaler: Autoscaler, conditions: list[Condition]) -> None:
-        conditions = noted(conditions, self._writer.brake_on(autoscaler))
+        conditions = noted(conditions, self._writer.pause_on(autoscaler))
         status = with_conditions(autoscaler, autoscaler.status, conditions, clock.now())
         await self._writer.set_status(IHPA, autoscaler, status)
 

@@ -67,8 +67,8 @@ class MetricsService:
         address = ipaddress.ip_address(peer[0].partition("%")[0] if peer else "::")
         address = getattr(address, "ipv4_mapped", None) or address
         for _ in range(_NEWS_OF_A_POD):
-            if doubt := self._cache.doubt([POD]):
-                raise UnavailableError(doubt)
+            if stale_reason := self._cache.stale_reason([POD]):
+                raise UnavailableError(stale_reason)
             pods = self._pods_at[str(address)]
             if (
                 len(pods) == 1

@@ -8,13 +8,15 @@ from trimtab.api.meta import Key
 from trimtab.api.pod import Pod
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.messages.decisions import Reference, workload_of
-from trimtab.runtime.board import Board
 from trimtab.runtime.cache import Cache
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab_horizontal.moving.plan import Candidate
 from trimtab_horizontal.pod_state import State, state_of
 
 
-def starved_pods(slas: Mapping[Key, ServiceLevelAgreement], grants: Board, cache: Cache) -> Iterator[Candidate]:
+def starved_pods(
+    slas: Mapping[Key, ServiceLevelAgreement], grants: NodeScalesCache, cache: Cache
+) -> Iterator[Candidate]:
     nodes = filter(None, map(grants.get, grants.nodes() if slas else ()))
     families: dict[str, dict[Reference | None, list[Pod]]] = {}
     for entry in (entry for scales in nodes for entry in scales.entries if entry.shortfall):

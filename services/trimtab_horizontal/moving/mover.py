@@ -17,7 +17,7 @@ from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import ApiError
 from trimtab.messages.questions import WHY, WhyRequest
 from trimtab.runtime import clock
-from trimtab.runtime.board import Board
+from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
 from trimtab_horizontal.moving import verdicts
 from trimtab_horizontal.moving.candidates import starved_pods
@@ -33,7 +33,7 @@ _TIME = attrgetter("time")
 
 
 class Mover:
-    def __init__(self, service: Service, writer: Writer, grants: Board, period: float) -> None:
+    def __init__(self, service: Service, writer: Writer, grants: NodeScalesCache, period: float) -> None:
         self._service, self._cache, self._writer, self._grants = service, service.cache, writer, grants
         self._period = period
         self._pods_on = self._cache[POD].index(lambda pod: [pod.spec.node_name])
@@ -94,8 +94,8 @@ class Mover:
 
     async def _move(self, candidate: Candidate, node: str) -> Hold | None:
         sla, pod = candidate.sla, candidate.pod
-        if brake := self._service.brakes.on(pod.key.namespace, parties_to_pod(pod, sla.key.name)):
-            return Hold(brake.mode.value, f"it would be moved to {node}, but for the {brake.source}")
+        if pause := self._service.pauses.on(pod.key.namespace, parties_to_pod(pod, sla.key.name)):
+            return Hold(pause.mode.value, f"it would be moved to {node}, but for the {pause.source}")
         if candidate.entry.preview:
             return Hold("Preview", f"it would be moved to {node}")
         if not self._controller.may_write(_CLUSTER):

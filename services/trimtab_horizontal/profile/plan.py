@@ -40,7 +40,7 @@ def plan(spec: ProfileSpec, workload: Workload, context: Context) -> Plan:
     wanted, obstacle = wanted_counts(spec, workload), _unsupported(spec)
     total, states = sum(wanted), Counter(labelled_state(pod) for pod in workload.active if pod.running)
     running = states[State.ONLINE], states[State.CUTOFF], states[State.STANDBY]
-    may_remove = obstacle is None and permits(context.brake, shrinks=True)
+    may_remove = obstacle is None and permits(context.pause, shrinks=True)
     transitions: list[Transition] = []
 
     if not workload.lets_us_choose:
@@ -59,7 +59,7 @@ def plan(spec: ProfileSpec, workload: Workload, context: Context) -> Plan:
                 obstacle = obstacle or ConditionError("StateChangeSkipped", unsettled)
             chosen = allowed
         transitions = [each for pod, state in chosen if (each := toward(pod, state, context)).writes or each.waits]
-        if context.brake is None and (straggler := _straggler(workload, total, context)):
+        if context.pause is None and (straggler := _straggler(workload, total, context)):
             transitions.append(Transition(straggler, State.DELETED, replaces=True))
 
     victims_ready = may_remove and not any(each.state is State.DELETED for each in transitions)

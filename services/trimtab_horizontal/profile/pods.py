@@ -52,7 +52,7 @@ async def _write(transition: Transition, writer: Writer, profile: ReplicaProfile
             await writer.delete_pod(pod, profile)
         if transition.gate is not None:
             if transition.state > state_of(pod):
-                await writer.check_brakes(pod, profile)
+                await writer.check_pauses(pod, profile)
             await writer.patch(POD, pod, gate_patch(transition.gate, clock.now()), "status", urgent=urgent)
             # The kubelet answers at once with a write of its own, which is no reason to stop halfway.
             pod = replace(pod, metadata=replace(pod.metadata, resource_version=""))

@@ -62,10 +62,10 @@ class Profiles:
 
     async def _serve(self, profile: ReplicaProfile) -> float | None:
         key, target = profile.key, profile.spec.scale_target_ref
-        if stops(brake := self._writer.brake_on(profile)) or profile.spec.paused:
+        if stops(pause := self._writer.pause_on(profile)) or profile.spec.paused:
             reason, message = "ReplicaProfilePaused", "spec.paused is set"
-            if brake and stops(brake):
-                reason, message = brake.mode.value, brake.message
+            if pause and stops(pause):
+                reason, message = pause.mode.value, pause.message
                 waking = [pod for pod in self._parked[key] if WAKING_SINCE in pod.metadata.annotations]
                 await self._release(key, waking, profile)
             paused = [condition(type_, False, reason, message) for type_ in ("Ensured", "Applied")]
@@ -149,7 +149,7 @@ class Profiles:
     ) -> None:
         old, generation = profile.status, profile.metadata.generation
         counts = running or (old.online_replicas, old.cutoff_replicas, old.standby_replicas)
-        conditions = noted(conditions, self._writer.brake_on(profile))
+        conditions = noted(conditions, self._writer.pause_on(profile))
         status = ProfileStatus(generation, *counts, stamped(conditions, old.conditions, generation, clock.now()))
         await self._writer.set_status(REPLICA_PROFILE, profile, status)
 
@@ -161,8 +161,8 @@ class Profiles:
     def _context(self, key: Key) -> Context:
         ranges = self._cache[LIMIT_RANGE].in_namespace[key.namespace]
         profile = self._profiles.get(key)
-        brake = self._writer.brake_on(profile) if profile else self._service.brakes.on(key.namespace, ())
-        return Context(key.name, clock.now(), _WAKE_PERIODS * self._period, ranges, brake)
+        pause = self._writer.pause_on(profile) if profile else self._service.pauses.on(key.namespace, ())
+        return Context(key.name, clock.now(), _WAKE_PERIODS * self._period, ranges, pause)
 
     def _keys(self) -> set[Key]:
         return {*self._profiles.keys(), *(key for key in self._parked.values() if isinstance(key, Key))}

@@ -8,7 +8,7 @@ from datetime import datetime
 from trimtab.api import size_requests
 from trimtab.api.core import LimitRange
 from trimtab.api.horizontal.profile import DELETION_COST, PARKED_BY, STATE_LABEL
-from trimtab.api.pause import Brake
+from trimtab.api.pause import ActivePause
 from trimtab.api.pod import Pod
 from trimtab.api.size_requests import STANDBY
 from trimtab_horizontal.pod_state import (
@@ -46,7 +46,7 @@ class Context:
     now: datetime
     patience: float  # seconds for a Standby pod to get its size back
     ranges: Sequence[LimitRange] = ()
-    brake: Brake | None = None
+    pause: ActivePause | None = None
 
 
 def toward(pod: Pod, state: State, context: Context) -> Transition:
@@ -62,10 +62,10 @@ def toward(pod: Pod, state: State, context: Context) -> Transition:
         size = size if waits else size_requests.park(pod, context.ranges)
     elif size is not None and (size := size_requests.wake(pod)) is not None:
         since = _waking_since(pod, context.now)
-        if context.brake is None and context.now.timestamp() - since > context.patience:
+        if context.pause is None and context.now.timestamp() - since > context.patience:
             return Transition(pod, state, replaces=True)
         # Its time does not run under a pause, or resuming would replace the pod.
-        annotations[WAKING_SINCE], label, waits = None if context.brake else str(since), State.STANDBY, True
+        annotations[WAKING_SINCE], label, waits = None if context.pause else str(since), State.STANDBY, True
     elif state is State.ONLINE:
         annotations[PARKED_BY] = None
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.builders import NOW
 from tests.unit.horizontal.objects import WEB, at, pod, workload
 from trimtab.api.horizontal.profile import DELETION_COST, ProfileSpec
-from trimtab.api.pause import Brake, Mode, Scope
+from trimtab.api.pause import ActivePause, Mode, Scope
 from trimtab.api.size_requests import STANDBY
 from trimtab_horizontal.pod_state import OWN_COST, WAKING_SINCE, State, is_drained
 from trimtab_horizontal.profile.order import LOWEST_COST, removal_order
@@ -154,7 +154,7 @@ def test_a_direction(direction, counts, letters, scale, wanted):
     assert wanted_counts(spec(*counts, allowedScalingDirection=direction), workload(numbered(letters), scale)) == wanted
 
 
-GROW_ONLY = replace(CONTEXT, brake=Brake(Scope(), Mode.GROW_ONLY, "ClusterPause all"))
+GROW_ONLY = replace(CONTEXT, pause=ActivePause(Scope(), Mode.GROW_ONLY, "ClusterPause all"))
 
 
 @pytest.mark.parametrize(("wanted", "scale", "moved"), [((1, 1), None, 0), ((3, 0), None, 1), ((5, 0), 5, 1)])

@@ -28,7 +28,7 @@ class Trimtab:
     def __init__(self, scenario: Scenario, history: Series) -> None:
         self._scenario = scenario
         self._terms = count.Terms(count.lead_for(scenario.pod_delay, scenario.metric_delay, STEP), scenario.survive)
-        self._lookout = outlook.Lookout(history, self._terms.lead)
+        self._tracker = outlook.OutlookTracker(history, self._terms.lead)
         self._minute: list[float] = []
         self._policy = Policy(container="app", source="sidecar", target=scenario.target, counted=True)
         self._pod_state, self._count_state = PodState(), count.CountState()
@@ -39,7 +39,7 @@ class Trimtab:
         room = scenario.pod_cores if scenario.packed else scenario.max_cores
         reserve = scenario.service_time / max(scenario.target - scenario.wait, scenario.service_time)
         supply = count.Supply(0, 0, work, room, room, reserve, scenario.packed, domains=(1, 1, 1))
-        replicas = count.plan_count(count.CountState(), supply, self._lookout.outlook, self._terms, 0, STEP)[0].replicas
+        replicas = count.plan_count(count.CountState(), supply, self._tracker.outlook, self._terms, 0, STEP)[0].replicas
         return replicas, room if scenario.packed else min(
             round(work / replicas / _FIRST_UTILISATION + reserve, 3), room
         )
@@ -81,7 +81,7 @@ class Trimtab:
         )
         self._observe(supply.demand)
         planned, self._count_state = count.plan_count(
-            self._count_state, supply, self._lookout.outlook, self._terms, fleet.now, STEP
+            self._count_state, supply, self._tracker.outlook, self._terms, fleet.now, STEP
         )
         self._staying = planned.staying if planned.staying < planned.replicas else 0
         fleet.scale(planned.replicas)
@@ -104,10 +104,10 @@ class Trimtab:
     def _observe(self, demand: float) -> None:
         self._minute.append(demand)
         if len(self._minute) * STEP == outlook.STEP:
-            self._lookout.observe(fmean(self._minute))
+            self._tracker.observe(fmean(self._minute))
             self._minute.clear()
-            if self._lookout.refit_is_due:
-                self._lookout.refit()
+            if self._tracker.refit_is_due:
+                self._tracker.refit()
 
 
 def _measured(pod: Group, seen: Seen) -> tuple[Sample, Usage | None]:

@@ -15,11 +15,11 @@ from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import Kube
 from trimtab.metrics.config import load_config
 from trimtab.runtime.access import lacking
-from trimtab.runtime.brakes import FRESH_FOR
+from trimtab.runtime.pauses import FRESH_FOR
 from trimtab.runtime.role import Permission
-from trimtab_cli.brake import marks
-from trimtab_cli.brake.report import Change, report, show
-from trimtab_cli.brake.scope import Named, Options, as_arguments, refusal, require_existence, scope_of
+from trimtab_cli.pausing import marks
+from trimtab_cli.pausing.report import Change, report, show
+from trimtab_cli.pausing.scope import Named, Options, as_arguments, refusal, require_existence, scope_of
 from trimtab_cli.release.plan import ReleasePlan, ReleaseRequest
 from trimtab_cli.release.rounds import Rounds
 from trimtab_cli.release.survey import THEIRS, our_kinds

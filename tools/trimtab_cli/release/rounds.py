@@ -15,8 +15,8 @@ from trimtab.kube.client import ApiError, Kube
 from trimtab.metrics.config import MetricsConfig
 from trimtab.runtime import clock
 from trimtab.scheduling.inputs.objects import Found, Objects
-from trimtab_cli.brake.report import Change
 from trimtab_cli.output import progress
+from trimtab_cli.pausing.report import Change
 from trimtab_cli.release.plan import ReleasePlan, ReleaseRequest, place
 from trimtab_cli.release.planning import is_gated, plan_release
 from trimtab_cli.release.room import reserve_replicas

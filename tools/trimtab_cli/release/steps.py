@@ -15,7 +15,7 @@ from trimtab.api.schema import Json
 from trimtab.api.size import RESOURCES, Amount, Resource, Size
 from trimtab.api.sla import SUBJECT_TO_LABEL
 from trimtab.api.workloads import Deployment, ReplicaSet, ReplicationController, StatefulSet
-from trimtab_cli.brake.report import Change
+from trimtab_cli.pausing.report import Change
 from trimtab_horizontal.pod_state import gate_patch
 from trimtab_horizontal.profile.transitions import Transition
 from trimtab_resizer.plan import Resize

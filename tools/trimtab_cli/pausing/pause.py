@@ -3,16 +3,17 @@
 import asyncio
 
 from trimtab.api.names import some_of
-from trimtab.api.pause import PAUSABLE, REASON_LIMIT, Brake, Mode, Scope
+from trimtab.api.pause import PAUSABLE, REASON_LIMIT, ActivePause, Mode, Scope
 from trimtab.errors import InputError
 from trimtab.kube.client import Kube, ignoring
 from trimtab.messages.decisions import usual_name
 from trimtab.runtime.access import lacking
-from trimtab.runtime.brakes import FRESH_FOR
+from trimtab.runtime.pauses import FRESH_FOR
 from trimtab.runtime.role import Permission
-from trimtab_cli.brake import marks
-from trimtab_cli.brake.report import Change, report
-from trimtab_cli.brake.scope import (
+from trimtab_cli.existence import listed
+from trimtab_cli.pausing import marks
+from trimtab_cli.pausing.report import Change, report
+from trimtab_cli.pausing.scope import (
     Named,
     Options,
     as_arguments,
@@ -21,7 +22,6 @@ from trimtab_cli.brake.scope import (
     require_existence,
     scope_of,
 )
-from trimtab_cli.existence import listed
 
 _NAMES_SHOWN = 8
 
@@ -47,7 +47,7 @@ async def pause(
             await asyncio.sleep(FRESH_FOR)  # so that it holds by the time we say so
         notes = [] if scope.target else [await _coverage(kube, scope)]
         pauses, _ = await marks.visible(kube, scope.namespace)
-    stricter = (Brake.of(each) for each in pauses if grow_only and each.key != mark.key)
+    stricter = (ActivePause.of(each) for each in pauses if grow_only and each.key != mark.key)
     notes += [marks.still(each) for each in stricter if each.mode is not mark.mode and _overlap(each.scope, scope)]
     report([mark.change], [*notes, f"To undo it: trimtab resume {as_arguments(scope)}"], options)
 
@@ -61,8 +61,10 @@ async def resume(named: Named = None, /, *, options: Options = Options()) -> Non
     scope = scope_of(named, options)
     async with Kube(options, "trimtab") as kube:
         pauses, unseen = await marks.visible(kube, scope.namespace)
-        lifted = [each for each in pauses if Brake.of(each).scope == scope]
-        staying = [brake for brake in map(Brake.of, pauses) if brake.scope != scope and _overlap(brake.scope, scope)]
+        lifted = [each for each in pauses if ActivePause.of(each).scope == scope]
+        staying = [
+            pause for pause in map(ActivePause.of, pauses) if pause.scope != scope and _overlap(pause.scope, scope)
+        ]
         if not lifted:
             await require_existence(kube, scope)
             if unseen:

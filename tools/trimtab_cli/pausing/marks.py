@@ -9,14 +9,14 @@ from trimtab.api.crd import INSTALL_COMMAND
 from trimtab.api.kinds import NAMESPACE, Kind
 from trimtab.api.meta import Key
 from trimtab.api.names import NAME_LIMIT, shorten
-from trimtab.api.pause import CLUSTER_PAUSE, PAUSE, Brake, ClusterPause, Mode, Pause, Scope
+from trimtab.api.pause import CLUSTER_PAUSE, PAUSE, ActivePause, ClusterPause, Mode, Pause, Scope
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError, Kube, ignoring
 from trimtab.messages.decisions import usual_name
 from trimtab.runtime.access import lacking
 from trimtab.runtime.role import Permission
-from trimtab_cli.brake.report import Change
-from trimtab_cli.brake.scope import as_arguments, in_words, refusal
+from trimtab_cli.pausing.report import Change
+from trimtab_cli.pausing.scope import as_arguments, in_words, refusal
 
 VERBS = {Mode.GROW_ONLY: "let only grow", Mode.PAUSED: "pause", Mode.RELEASED: "release"}
 _STATES = {Mode.GROW_ONLY: "grow-only", Mode.PAUSED: "paused", Mode.RELEASED: "released"}
@@ -74,17 +74,17 @@ async def visible(kube: Kube, namespace: str) -> tuple[list[Pause | ClusterPause
             if error.code != 403:
                 raise
             missing.append(f"list {kind.plural}" + (f" in {namespace}" if namespace and kind.namespaced else ""))
-    return [each for each in found if not namespace or Brake.of(each).scope.namespace in ("", namespace)], missing
+    return [each for each in found if not namespace or ActivePause.of(each).scope.namespace in ("", namespace)], missing
 
 
 def kind_of_pause(pause: Pause | ClusterPause) -> Kind[Any]:
     return CLUSTER_PAUSE if isinstance(pause, ClusterPause) else PAUSE
 
 
-def still(brake: Brake) -> str:
-    why = f" ({brake.reason})" if brake.reason else ""
-    remedy = f"trimtab resume {as_arguments(brake.scope)}"
-    return f"Still {_STATES[brake.mode]}: {in_words(brake.scope)}{why}. To lift that: {remedy}"
+def still(pause: ActivePause) -> str:
+    why = f" ({pause.reason})" if pause.reason else ""
+    remedy = f"trimtab resume {as_arguments(pause.scope)}"
+    return f"Still {_STATES[pause.mode]}: {in_words(pause.scope)}{why}. To lift that: {remedy}"
 
 
 async def _require_definition(kube: Kube, kind: Kind[Any]) -> None:

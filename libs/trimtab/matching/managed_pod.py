@@ -8,7 +8,7 @@ from trimtab.api import pod_health, size_requests
 from trimtab.api.core import Service
 from trimtab.api.meta import Key
 from trimtab.api.obstacles import Obstacle
-from trimtab.api.pause import Brake, stops
+from trimtab.api.pause import ActivePause, stops
 from trimtab.api.pod import Container, Pod, ResizeState
 from trimtab.api.pod_address import address_of
 from trimtab.api.size import Resource, Size
@@ -20,7 +20,7 @@ _FIRST_REQUEST = 100  # millicores, for a container with no request and an SLA w
 
 
 @dataclass(frozen=True)
-class Member:
+class ManagedPod:
     """A running pod whose container has started. It lasts until the pod changes, so it is worth caching on."""
 
     pod: Pod
@@ -32,7 +32,7 @@ class Member:
     rivals: dict[Resource, str]  # another autoscaler that governs this resource
     obstacle: Obstacle | None = None  # it cannot be resized, and is measured only for the count
     template: Size = field(default_factory=Size)  # nothing, if its owner's kind is not one that we watch
-    brake: Brake | None = None
+    pause: ActivePause | None = None
     domain: str = ""  # its node or zone, if the loss of one is to be survived
     probe_failed_at: datetime | None = None
 
@@ -67,7 +67,7 @@ class Member:
 
     @cached_property
     def preview(self) -> bool:
-        return self.policy.preview or "cpu" in self.rivals or self.obstacle is not None or stops(self.brake)
+        return self.policy.preview or "cpu" in self.rivals or self.obstacle is not None or stops(self.pause)
 
     @cached_property
     def facts(self) -> ContainerFacts:
@@ -81,7 +81,7 @@ class Member:
             template=self.template,
             is_resizing=self.in_flight,
             is_preview=self.preview,
-            is_paused=self.brake is not None,
+            is_paused=self.pause is not None,
             domain=self.domain,
             is_guaranteed=self.pod.status.qos_class == "Guaranteed",
             is_pinned="cpu" in size_requests.pinned(self.pod, self.container.name),
@@ -94,16 +94,19 @@ class Member:
 
 
 @dataclass
-class Census:
+class Coverage:
     """What became of the running pods that one SLA matches."""
 
     services: int = 0
-    members: list[Member] = field(default_factory=list)
+    managed_pods: list[ManagedPod] = field(default_factory=list)
     blocked: list[tuple[Pod, Obstacle]] = field(default_factory=list)
     lost_to: set[str] = field(default_factory=set)  # older SLAs
-    brake: Brake | None = None  # on the SLA itself
+    pause: ActivePause | None = None  # on the SLA itself
 
     @property
     def pods(self) -> list[Pod]:
         """Each of them once, whether or not it can be resized."""
-        return [*(member.pod for member in self.members if not member.obstacle), *(pod for pod, _ in self.blocked)]
+        return [
+            *(managed.pod for managed in self.managed_pods if not managed.obstacle),
+            *(pod for pod, _ in self.blocked),
+        ]

@@ -9,7 +9,7 @@ import math
 import time
 from collections.abc import Callable, Collection
 
-from trimtab.api.pause import CLUSTER_PAUSE, PAUSE, Brake, ClusterPause, Pause, Target, permits, strictest
+from trimtab.api.pause import CLUSTER_PAUSE, PAUSE, ActivePause, ClusterPause, Pause, Target, permits, strictest
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError, Kube, ignoring
 from trimtab.runtime.role import Permission
@@ -22,45 +22,45 @@ FRESH_FOR = 0.5  # seconds; no write is sent on an older reading
 _POLL_SECONDS = 2
 
 
-class BrakedError(ApiError):
+class PausedError(ApiError):
     """A pause has come since the plan was made. As after any conflict, plan again."""
 
-    def __init__(self, brake: Brake) -> None:
-        super().__init__(409, brake.message)
+    def __init__(self, pause: ActivePause) -> None:
+        super().__init__(409, pause.message)
 
 
-class Brakes:
+class Pauses:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
-        self._in: dict[str, set[Brake]] = {}  # by namespace; the cluster's are under the empty name
+        self._in: dict[str, set[ActivePause]] = {}  # by namespace; the cluster's are under the empty name
         self.checking = 0  # writes that wait for a fresh reading
         self._read_at = -math.inf
         self._reading = asyncio.Lock()
         self._listeners: list[Callable[[set[str]], None]] = []
 
-    def on(self, namespace: str, parties: Collection[Target]) -> Brake | None:
+    def on(self, namespace: str, parties: Collection[Target]) -> ActivePause | None:
         """As last read, for plans and reports."""
         return strictest((*self._in.get("", ()), *self._in.get(namespace, ())), namespace, parties)
 
     async def check(self, namespace: str, parties: Collection[Target], *, shrinks: bool) -> None:
-        """The last thing to await before a resize, a scale or a pod's removal. Raises BrakedError."""
+        """The last thing to await before a resize, a scale or a pod's removal. Raises PausedError."""
         self.checking += 1
         try:
             await self.refresh()
         finally:
             self.checking -= 1
-        if (brake := self.on(namespace, parties)) and not permits(brake, shrinks=shrinks):
-            raise BrakedError(brake)
+        if (pause := self.on(namespace, parties)) and not permits(pause, shrinks=shrinks):
+            raise PausedError(pause)
 
     async def refresh(self) -> None:
         asked_at = time.monotonic()
         async with self._reading:
             if asked_at - self._read_at > FRESH_FOR:
                 started = time.monotonic()
-                self._replace([Brake.of(pause) for pause in await self._read()])
+                self._replace([ActivePause.of(pause) for pause in await self._read()])
                 self._read_at = started
 
-    def doubt(self) -> str:
+    def stale_reason(self) -> str:
         return "waiting to read the pauses" if self._read_at == -math.inf else ""
 
     def on_change(self, listener: Callable[[set[str]], None]) -> None:
@@ -83,13 +83,13 @@ class Brakes:
             pauses += await self._kube.list(PAUSE)
         return pauses
 
-    def _replace(self, brakes: list[Brake]) -> None:
-        before, self._in = {brake for some in self._in.values() for brake in some}, {}
-        for brake in brakes:
-            self._in.setdefault(brake.scope.namespace, set()).add(brake)
-        if changed := before ^ set(brakes):
-            for brake in changed:
-                event = "pause lifted" if brake in before else "pause in force"
-                log.info(event, source=brake.source, namespace=brake.scope.namespace, mode=brake.mode.value)
+    def _replace(self, pauses: list[ActivePause]) -> None:
+        before, self._in = {pause for some in self._in.values() for pause in some}, {}
+        for pause in pauses:
+            self._in.setdefault(pause.scope.namespace, set()).add(pause)
+        if changed := before ^ set(pauses):
+            for pause in changed:
+                event = "pause lifted" if pause in before else "pause in force"
+                log.info(event, source=pause.source, namespace=pause.scope.namespace, mode=pause.mode.value)
             for listener in self._listeners:
-                listener({brake.scope.namespace for brake in changed})
+                listener({pause.scope.namespace for pause in changed})

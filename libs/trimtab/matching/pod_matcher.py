@@ -4,28 +4,44 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import astuple
 
 from trimtab.api.core import Node, Service
-from trimtab.api.kinds import HPA, NODE, POD, PROBE_FAILURE, SERVICE, SLA, VPA, Kind, T
+from trimtab.api.kinds import (
+    CONTROLLER,
+    DAEMON_SET,
+    HPA,
+    NODE,
+    POD,
+    PROBE_FAILURE,
+    REPLICA_SET,
+    SERVICE,
+    SLA,
+    STATEFUL_SET,
+    VPA,
+    Kind,
+    T,
+)
 from trimtab.api.meta import Key
 from trimtab.api.obstacles import obstacle_to
 from trimtab.api.owners import owners_of, template_size, typed_lookup
-from trimtab.api.pause import Brake, Target, parties_to_pod
+from trimtab.api.pause import ActivePause, Target, parties_to_pod
 from trimtab.api.pod import Container, Pod
 from trimtab.api.probe_failure import ProbeFailure
 from trimtab.api.size import RESOURCES, Amount, Resource, Size
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.capacity.cohort import domain_of
 from trimtab.errors import InputError
+from trimtab.matching.managed_pod import Coverage, ManagedPod
+from trimtab.matching.sla_policy import policy_of
 from trimtab.metrics.config import MetricsConfig
 from trimtab.runtime.cache import Cache
 from trimtab.sizing.policy import Policy
-from trimtab_recommender.member import Census, Member
-from trimtab_recommender.policy import policy_of
-from trimtab_recommender.role import OWNERS
+
+OWNERS: tuple[Kind[Any], ...] = (REPLICA_SET, STATEFUL_SET, DAEMON_SET, CONTROLLER)
+KINDS: tuple[Kind[Any], ...] = (SLA, SERVICE, POD, NODE, *OWNERS, HPA, VPA)  # that a match rests on
 
 
 class Claim(NamedTuple):
@@ -40,14 +56,14 @@ class _Namespace(NamedTuple):
     policies: dict[str, Policy | InputError]
     claims: list[Claim]
     by_label: dict[tuple[str, str], list[Claim]]  # under one pair of each Service's selector
-    members: dict[str, Member | None]  # by pod, as far as asked for
+    managed_pods: dict[str, ManagedPod | None]  # by pod, as far as asked for
 
 
-class Roster:
+class PodMatcher:
     def __init__(
-        self, cache: Cache, config: MetricsConfig, brake_on: Callable[[str, Collection[Target]], Brake | None]
+        self, cache: Cache, config: MetricsConfig, pause_on: Callable[[str, Collection[Target]], ActivePause | None]
     ) -> None:
-        self._cache, self._config, self._brake_on = cache, config, brake_on
+        self._cache, self._config, self._pause_on = cache, config, pause_on
         self._namespaces: dict[str, _Namespace] = {}
         self._labelled = cache[POD].index(
             lambda pod: [(pod.key.namespace, *pair) for pair in pod.metadata.labels.items()]
@@ -68,20 +84,20 @@ class Roster:
         cache[PROBE_FAILURE].on_change(self._on_probe_failure)
         cache[NODE].on_put(self._on_node)
 
-    def forget_members(self) -> None:
+    def forget_pods(self) -> None:
         self._namespaces.clear()
 
     def nodes(self) -> list[str]:
         return list(map(str, self._pods_on.values()))
 
-    def members_on(self, node: str) -> list[Member]:
-        return list(filter(None, map(self.member, self._pods_on[node])))
+    def managed_on(self, node: str) -> list[ManagedPod]:
+        return list(filter(None, map(self.managed, self._pods_on[node])))
 
     def policy(self, sla: ServiceLevelAgreement) -> Policy | InputError:
         return self._namespace(sla.key.namespace).policies[sla.key.name]
 
-    def brake(self, sla: ServiceLevelAgreement) -> Brake | None:
-        return self._brake_on(sla.key.namespace, [Target(SLA.name, sla.key.name)])
+    def pause(self, sla: ServiceLevelAgreement) -> ActivePause | None:
+        return self._pause_on(sla.key.namespace, [Target(SLA.name, sla.key.name)])
 
     def owner(self, service: Service) -> ServiceLevelAgreement | None:
         claims = self._namespace(service.key.namespace).claims
@@ -93,11 +109,11 @@ class Roster:
         claims = (claim for pair in labels.items() for claim in by_label.get(pair, ()))
         return sorted((claim for claim in claims if claim.service.selects(labels)), key=lambda claim: claim.rank)
 
-    def member(self, pod: Pod) -> Member | None:
+    def managed(self, pod: Pod) -> ManagedPod | None:
         """`pod` is the cache's."""
-        known, name = self._namespace(pod.metadata.namespace).members, pod.metadata.name
+        known, name = self._namespace(pod.metadata.namespace).managed_pods, pod.metadata.name
         if name not in known:
-            known[name] = self._member(pod)
+            known[name] = self._managed(pod)
         return known[name]
 
     def domain(self, pod: Pod, sla: ServiceLevelAgreement) -> str:
@@ -109,24 +125,24 @@ class Roster:
         candidates = min((self._labelled[service.key.namespace, *pair] for pair in pairs), key=len, default=[])
         return [pod for pod in candidates if pod.running and service.selects(pod.metadata.labels)]
 
-    def census(self, sla: ServiceLevelAgreement) -> Census:
+    def coverage(self, sla: ServiceLevelAgreement) -> Coverage:
         namespace = sla.key.namespace
         services = [claim.service for claim in self._namespace(namespace).claims if claim.sla.key == sla.key]
-        census = Census(len(services), brake=self.brake(sla))
+        coverage = Coverage(len(services), pause=self.pause(sla))
         pods = {pod.key: pod for service in services for pod in self.pods_of(service)}
         for _, pod in sorted(pods.items()):
-            member = self.member(pod)
-            winner = member.sla if member else self.claims_on(pod)[0].sla
+            managed = self.managed(pod)
+            winner = managed.sla if managed else self.claims_on(pod)[0].sla
             if winner.metadata.name != sla.metadata.name:
-                census.lost_to.add(winner.metadata.name)
+                coverage.lost_to.add(winner.metadata.name)
                 continue
-            if member:
-                census.members.append(member)
-            if obstacle := member.obstacle if member else obstacle_to(pod, sla.spec.service.container):
-                census.blocked.append((pod, obstacle))
-        return census
+            if managed:
+                coverage.managed_pods.append(managed)
+            if obstacle := managed.obstacle if managed else obstacle_to(pod, sla.spec.service.container):
+                coverage.blocked.append((pod, obstacle))
+        return coverage
 
-    def _member(self, pod: Pod) -> Member | None:
+    def _managed(self, pod: Pod) -> ManagedPod | None:
         if not pod.running or not (claims := self.claims_on(pod)):
             return None
         _, sla, service = claims[0]
@@ -138,7 +154,7 @@ class Roster:
             applied = _fixed_size(pod, container) if policy.counted else None
         if applied is None:
             return None
-        return Member(
+        return ManagedPod(
             pod,
             container,
             applied,
@@ -148,7 +164,7 @@ class Roster:
             rivals=self._rivals(pod, policy.container),
             obstacle=obstacle,
             template=template_size(pod, container.name, self._lookup) or Size(),
-            brake=self._brake_on(pod.key.namespace, parties_to_pod(pod, sla.key.name)),
+            pause=self._pause_on(pod.key.namespace, parties_to_pod(pod, sla.key.name)),
             domain=self.domain(pod, sla),
             probe_failed_at=self._last_probe_failure(pod),
         )
@@ -174,12 +190,12 @@ class Roster:
 
     def _on_probe_failure(self, failure: ProbeFailure) -> None:
         if view := self._namespaces.get(failure.metadata.namespace):
-            view.members.pop(failure.involved_object.name, None)
+            view.managed_pods.pop(failure.involved_object.name, None)
 
     def _depend(self, kind: Kind[T], part: Callable[[T], object]) -> None:
         def on_put(old: T | None, new: T | None) -> None:
             if (changed := old or new) is None:  # a stub has come or gone
-                self.forget_members()
+                self.forget_pods()
             elif old is None or new is None or part(old) != part(new):
                 self._namespaces.pop(changed.metadata.namespace, None)
 
@@ -187,7 +203,7 @@ class Roster:
 
     def _forget_pod(self, pod: Pod) -> None:
         if view := self._namespaces.get(pod.metadata.namespace):
-            view.members.pop(pod.metadata.name, None)
+            view.managed_pods.pop(pod.metadata.name, None)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if (node := old or new) and (old and old.metadata.labels) != (new and new.metadata.labels):

@@ -25,7 +25,7 @@ _TITLES = {400: "Bad Request", 500: "Internal Error", 503: "Unavailable"}  # a h
 _CALLS = Counter("trimtab_calls_total", "Requests over NATS, by the code of their reply.", ["call", "code"])
 
 
-class Desk:
+class RequestServer:
     def __init__(self, bus: Bus, name: str) -> None:
         self._bus, self._name = bus, name
         self._handlers: dict[Call[Any, Any], Callable[[Any], Awaitable[Any]]] = {}

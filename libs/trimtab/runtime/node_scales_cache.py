@@ -24,7 +24,7 @@ class _Posted:
         return {entry.uid: entry for entry in self.scales.entries}
 
 
-class Board:
+class NodeScalesCache:
     def __init__(self, subject: Subject[NodeScales]) -> None:
         self._subject = subject
         self._latest: dict[str, _Posted] = {}

@@ -23,7 +23,7 @@ class Sink(Protocol):
         """Raises ValueError or DecodeError for a malformed message."""
 
 
-async def feed(bus: Bus, sink: Sink, problems: Problems) -> None:
+async def reflect(bus: Bus, sink: Sink, problems: Problems) -> None:
     def deliver(delivery: Delivery) -> None:
         try:
             sink.accept(delivery)

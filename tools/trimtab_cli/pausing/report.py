@@ -6,8 +6,8 @@ from rich.console import Console
 
 from trimtab.api.meta import Model
 from trimtab.messages.decisions import usual_name
-from trimtab_cli.brake.scope import Options
 from trimtab_cli.output import print_json, printable, stdout, table
+from trimtab_cli.pausing.scope import Options
 
 
 class Change(Model, frozen=True, omit_defaults=False):

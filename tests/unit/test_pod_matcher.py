@@ -9,21 +9,21 @@ from trimtab.api.catalogue import WATCHED
 from trimtab.api.kinds import HPA, NODE, POD, REPLICA_SET, SERVICE, SLA, VPA
 from trimtab.api.obstacles import obstacle_to
 from trimtab.api.placement import ZONE
+from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.metrics.config import MetricsConfig
 from trimtab.runtime.cache import Cache
-from trimtab_recommender.roster import Roster
 
 
-def roster(*objects):
+def matcher(*objects):
     cache = Cache(WATCHED)
-    found = Roster(cache, MetricsConfig(), lambda *_: None)
+    found = PodMatcher(cache, MetricsConfig(), lambda *_: None)
     for kind, item in objects:
         cache[kind].put(item.key, item)
     return found
 
 
 def manager(subject, *slas, services=None):
-    found = roster(
+    found = matcher(
         (POD, subject), *((SLA, each) for each in slas), *((SERVICE, each) for each in services or [service()])
     )
     return (member := found.member(subject)) and member.sla.key.name
@@ -52,12 +52,12 @@ def test_who_manages_a_pod(subject, slas, services, name):
 
 def test_a_pod_behind_two_services_counts_once_and_the_loser_knows_the_winner():
     older, newer = sla("older", age=1), sla("newer")
-    found = roster((POD, pod()), (SLA, older), (SLA, newer), (SERVICE, service("a")), (SERVICE, service("b")))
-    assert len(found.census(older).members) == 1
-    assert (found.census(newer).members, found.census(newer).lost_to) == ([], {"older"})
+    found = matcher((POD, pod()), (SLA, older), (SLA, newer), (SERVICE, service("a")), (SERVICE, service("b")))
+    assert len(found.coverage(older).managed_pods) == 1
+    assert (found.coverage(newer).managed_pods, found.coverage(newer).lost_to) == ([], {"older"})
 
 
-def test_what_is_remembered_is_what_a_new_roster_would_say():
+def test_what_is_remembered_is_what_a_new_matcher_would_say():
     def made(kind, name, metadata=None, **fields):
         about = {"name": name, "namespace": "shop" * kind.namespaced, **(metadata or {})}
         return msgspec.convert({"metadata": about, **fields}, kind.type)
@@ -77,14 +77,14 @@ def test_what_is_remembered_is_what_a_new_roster_would_say():
         NODE: [made(NODE, pod().spec.node_name, {"labels": {ZONE: zone}}) for zone in "ab"],
     }
     cache, dice, managed = Cache(WATCHED), random.Random(1), 0
-    old_hand = Roster(cache, MetricsConfig(), lambda *_: None)
+    old_hand = PodMatcher(cache, MetricsConfig(), lambda *_: None)
     for _ in range(1000):
         kind = dice.choice(list(versions))
         cache[kind].put(versions[kind][0].key, dice.choice([None, *versions[kind] * 2]))
-        newcomer = roster(*((kind, each) for kind in versions for each in cache[kind]))
-        members = [each.members_on(pod().spec.node_name) for each in (old_hand, newcomer)]
-        assert members[0] == members[1]
-        managed += len(members[0])
+        newcomer = matcher(*((kind, each) for kind in versions for each in cache[kind]))
+        managed_pods = [each.managed_on(pod().spec.node_name) for each in (old_hand, newcomer)]
+        assert managed_pods[0] == managed_pods[1]
+        managed += len(managed_pods[0])
     assert managed > 100
 
 
@@ -110,7 +110,7 @@ def test_obstacles(subject, words):
 def test_pod_level_resources_are_counted_on_less_what_other_containers_ask_for(given):
     bare = container(cpu=None, memory=None, memory_limit=None)
     subject = pod("web", bare, container("proxy", 300), spec={"resources": {given: {"cpu": 2}}})
-    found = roster((POD, subject), (SLA, sla(maxReplicas=5)), (SERVICE, service())).member(subject)
+    found = matcher((POD, subject), (SLA, sla(maxReplicas=5)), (SERVICE, service())).member(subject)
     assert (found.applied.cpu.request, found.preview) == (1700, True)
 
 
@@ -155,7 +155,7 @@ def test_rivals(rival, resources):
         REPLICA_SET.type,
     )
     autoscaler = msgspec.convert({"metadata": {"name": "rival", "namespace": "shop"}, "spec": spec}, kind.type)
-    member = roster(
+    member = matcher(
         (POD, subject), (SLA, sla()), (SERVICE, service()), (REPLICA_SET, replica_set), (kind, autoscaler)
     ).member(subject)
     assert (member.rivals.keys(), member.preview) == (resources, "cpu" in resources)
