@@ -42,7 +42,7 @@ BUGS = (
     Bug(
         "silence-is-idleness",
         "stale data",
-        "services/trimtab_recommender/sampling.py",
+        "services/trimtab_collector/sampling.py",
         "sample, problem = None, str(error)",
         'sample, problem = Sample(clock.now(), 1, 0, 0), ""',
     ),

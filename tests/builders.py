@@ -119,11 +119,11 @@ def quota(hard, used, **spec):
     return msgspec.convert(manifest, ResourceQuota)
 
 
-def member(of=None, *, rivals=None, template=None, probe_failed_at=None, **spec):
+def member(of=None, *, rivals=None, template=None, **spec):
     """`template` is a container's resources."""
     of, agreement = of or pod(), sla(**spec)
     policy = policy_of(agreement.spec, ["sidecar"], "sidecar")
-    known = {"template": msgspec.convert(template or {}, Requirements).size, "probe_failed_at": probe_failed_at}
+    known = {"template": msgspec.convert(template or {}, Requirements).size}
     return ManagedPod(
         of, of.container("api"), of.present_size("api"), agreement, service(), policy, rivals or {}, **known
     )

@@ -15,7 +15,7 @@ from trimtab_console.views.view import View
 
 _MOST_POINTS = 360
 _PATIENCE = 3  # seconds
-_EXPORTED = {  # by the recommender
+_EXPORTED = {  # by the aggregator
     "observed": "trimtab_sla_response_seconds",
     "cores": "trimtab_sla_cpu_cores",
     "replicas": "trimtab_sla_pods",

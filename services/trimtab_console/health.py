@@ -7,7 +7,7 @@ from trimtab.messages.leases import LEASES, LeaseTable
 from trimtab.runtime.replicas import ServiceStatus, service_status
 
 # These are missed even if they have never run. Any other is then taken to be turned off.
-_LOOP = ("watcher", "recommender", "contention", "resizer")
+_LOOP = ("watcher", "collector", "recommender", "contention", "resizer", "aggregator")
 
 
 class Health:

@@ -38,7 +38,7 @@ class Settings(ServiceSettings):
     metrics_config: Path | None = None
     """The recommender's YAML file, for Prometheus's address and credentials."""
     prometheus_url: str | None = None
-    """A Prometheus that scrapes the recommender, for longer charts. It overrides the file's."""
+    """A Prometheus that scrapes the aggregator, for longer charts. It overrides the file's."""
 
 
 async def main(*, settings: Settings = Settings()) -> None:

@@ -1,3 +1,3 @@
-"""Reads each pod's samples, proposes its size, and reports on the SLA."""
+"""Proposes each pod's size from its signals, and from what is known of its workload."""
 
 __all__: list[str] = []

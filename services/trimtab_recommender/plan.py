@@ -1,23 +1,23 @@
 """One period's proposals for many pods: measurements in, entries out."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from trimtab.api.pod import ResizeState
 from trimtab.api.size import UNBOUNDED, Amount
+from trimtab.api.workload_size import Rollback
 from trimtab.capacity.cohort import Cohort
 from trimtab.matching.managed_pod import ManagedPod
-from trimtab.messages.nodescales import Binding, Entry, Rollback
+from trimtab.messages.nodescales import Binding, Entry
 from trimtab.messages.samples import Sample, Usage
-from trimtab.sizing.harm import Incident
 from trimtab.sizing.observation import Observation
 from trimtab.sizing.state import PodState, WorkloadState
 from trimtab.sizing.step import Proposal, step
 from trimtab_recommender.caps import Capped, Rules, Wish, fits_in_memory
 from trimtab_recommender.proposal_state import ProposalState
 
-_ROLLBACK_SHOWN = 3600  # seconds
+_ROLLBACK_SHOWN = timedelta(hours=1)
 
 
 class MeasuredPod(NamedTuple):
@@ -29,42 +29,37 @@ class MeasuredPod(NamedTuple):
     cohort: Cohort = Cohort()
     crowded: bool = False
     hurried: bool = False  # the recommender has no time for a resize of this pod that can wait
+    workload: WorkloadState | None = None  # without one, it shares what it learns with no other pod
+    not_loaded: str = ""  # why the workload's stored state is not known
+    probe_failed_at: datetime | None = None
 
 
 # A new pod of the same name, another container, another law or another source starts afresh.
 StateKey = tuple[str, str, str, str]
-# By the SLA's UID, the Service, the law and the source.
-Workloads = dict[tuple[str, str, str, str], WorkloadState]
 
 
 def propose(
-    pods: Sequence[MeasuredPod],
-    previous: Mapping[StateKey, ProposalState],
-    now: datetime,
-    period: float,
-    workloads: Workloads | None = None,
+    pods: Sequence[MeasuredPod], previous: Mapping[StateKey, ProposalState], now: datetime, period: float
 ) -> tuple[list[Entry], dict[StateKey, ProposalState]]:
-    """An entry for each pod, and the tracks for the next call, which replace `previous`."""
-    workloads = {} if workloads is None else workloads
-    states = {_key(pod.managed): previous.get(_key(pod.managed)) or _new_state(pod.managed, workloads) for pod in pods}
+    """An entry for each pod, and the states for the next call, which replace `previous`."""
+    keys = (state_key(pod.managed) for pod in pods)
+    states = {key: previous.get(key) or ProposalState(PodState()) for key in keys}
     tracked = list(zip(pods, states.values(), strict=True))
+    for pod, state in tracked:
+        state.sizing.workload = pod.workload or state.sizing.workload
     proposals = step([(_observation(pod), state.sizing) for pod, state in tracked], now, period)
     return [_entry(*each, proposal, now) for each, proposal in zip(tracked, proposals, strict=True)], states
 
 
-def _key(managed: ManagedPod) -> StateKey:
+def state_key(managed: ManagedPod) -> StateKey:
     return managed.pod.metadata.uid, managed.container.name, managed.policy.law, managed.policy.source
 
 
-def _new_state(managed: ManagedPod, workloads: Workloads) -> ProposalState:
-    key = managed.sla.metadata.uid, managed.service.metadata.name, managed.policy.law, managed.policy.source
-    return ProposalState(PodState(workloads.setdefault(key, WorkloadState())))
-
-
 def _observation(pod: MeasuredPod) -> Observation:
-    return Observation(
-        pod.managed.policy, pod.managed.facts, pod.sample, pod.usage, pod.cohort, pod.crowded, pod.hurried
-    )
+    facts, policy = pod.managed.facts, pod.managed.policy
+    if pod.probe_failed_at and facts.ready_since and pod.probe_failed_at > facts.ready_since:  # any start fails some
+        facts = facts._replace(probe_failed_at=pod.probe_failed_at)
+    return Observation(policy, facts, pod.sample, pod.usage, pod.cohort, pod.crowded, pod.hurried, not pod.not_loaded)
 
 
 def _entry(pod: MeasuredPod, state: ProposalState, proposal: Proposal, now: datetime) -> Entry:
@@ -102,7 +97,7 @@ def _entry(pod: MeasuredPod, state: ProposalState, proposal: Proposal, now: date
         capped=capped.size,
         floor=capped.floor,
         binding=capped.binding or proposal.binding,
-        cause=capped.cause or pod.problem,
+        cause=capped.cause or pod.problem or (pod.not_loaded if proposal.binding is Binding.LEARNING else ""),
         held=proposal.is_held,
         preview=managed.preview,
         urgency=min(proposal.urgency, 1e6),
@@ -117,7 +112,8 @@ def _entry(pod: MeasuredPod, state: ProposalState, proposal: Proposal, now: date
         least=capped.least,
         template=managed.template.cpu.request,
         least_limit=min(proposal.least_limit, capped.size.cpu.limit),
-        rollback=_rollback(state.sizing.workload.harm, now),
+        rollback=_recent(state.sizing.workload.holds.rollback, now),
+        workload=managed.workload_size_key.name,
     )
 
 
@@ -134,7 +130,5 @@ def _limit_ratio(managed: ManagedPod, template: Amount) -> float:
     return min(template.limit / template.request, 1e9)
 
 
-def _rollback(harm: Incident | None, now: datetime) -> Rollback | None:
-    if harm is None or now.timestamp() - harm.at > _ROLLBACK_SHOWN:
-        return None
-    return Rollback(harm.symptom, datetime.fromtimestamp(harm.at, UTC), harm.size)
+def _recent(rollback: Rollback | None, now: datetime) -> Rollback | None:
+    return rollback if rollback and now - rollback.time <= _ROLLBACK_SHOWN else None

@@ -1,135 +1,145 @@
-"""Once a period, samples the pods of one partition's nodes and publishes their proposals.
+"""Turns each node's signals into its proposals, as soon as they arrive.
 
-The laws work on columns, so a whole partition is decided in one call. Each node still has a message and a trace
-of its own.
+The laws work on columns, so the nodes of a partition whose signals came together are decided in one call. Each node
+still has a message and a trace of its own. A node with no signals is decided all the same, since a pod that fails needs
+its template back whether or not it is measured.
 """
 
 import asyncio
-import random
+import math
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
-from opentelemetry import trace
 from opentelemetry.context import Context
 from prometheus_client import Gauge
 
-from trimtab.api.kinds import LIMIT_RANGE, NAMESPACE, POD, RESOURCE_QUOTA, SLA
+from trimtab.api.kinds import LIMIT_RANGE, NAMESPACE, PROBE_FAILURE, RESOURCE_QUOTA
 from trimtab.api.meta import Key
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.bus.connection import TooLargeError
 from trimtab.capacity.cohort import is_crowded
-from trimtab.capacity.size_story import outcome_of, verdict_on, verdict_on_rollback
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
-from trimtab.messages.decisions import Reference
-from trimtab.messages.narration import WANT
-from trimtab.messages.nodescales import PROPOSED, Binding, Entry, NodeScales
+from trimtab.messages.nodescales import GRANTED, PROPOSED, Entry, NodeScales
+from trimtab.messages.rollups import ROLLUPS
+from trimtab.messages.signals import Signal
 from trimtab.runtime import clock
+from trimtab.runtime.headroom import Headroom
 from trimtab.runtime.jobs import all_of
-from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.partitions import PARTITIONS, partition_of
-from trimtab.runtime.rollbacks import ROLLBACKS
+from trimtab.runtime.reflector import reflect
 from trimtab.runtime.service import Service
-from trimtab.runtime.telemetry import has_collector, tracer
+from trimtab.runtime.telemetry import tracer
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.cohorts import Cohorts
-from trimtab_recommender.headroom import Headroom
-from trimtab_recommender.plan import MeasuredPod, StateKey, Workloads, propose
+from trimtab_recommender.narrator import Narrator
+from trimtab_recommender.plan import MeasuredPod, StateKey, propose, state_key
 from trimtab_recommender.proposal_state import ProposalState
 from trimtab_recommender.role import CONTROL_KINDS
-from trimtab_recommender.sampling import Sampler
-from trimtab_recommender.turns import until_turn
+from trimtab_recommender.signals_cache import SignalsCache
+from trimtab_recommender.workloads import Workloads
 
 _MANAGED = Gauge("trimtab_managed_pods", "Pods that this replica proposes sizes for.")
 _HEADROOM = Gauge("trimtab_recommender_headroom", "The share of optional work that this replica has the CPU for.")
-_JITTER = 0.1
+_GATHER_SECONDS = 0.01  # for the signals of a partition's other nodes
+_OVERDUE_PERIODS = 1.5  # after which a node is decided without new signals
+_NO_SIGNAL = Signal("", "", "", problem="the collector has not measured it; `trimtab status` shows the services")
+
+
+@dataclass
+class _Node:
+    states: dict[StateKey, ProposalState] = field(default_factory=dict)
+    decided_at: float = -math.inf
 
 
 class Proposer:
-    def __init__(
-        self, service: Service, matcher: PodMatcher, sampler: Sampler, grants: NodeScalesCache, period: float
-    ) -> None:
-        self._service, self._matcher, self._sampler, self._period = service, matcher, sampler, period
-        self._states: dict[str, dict[StateKey, ProposalState]] = {}
-        self._grants, self._cohorts = grants, Cohorts(service.cache, matcher, period)
-        self._workloads: Workloads = {}
-        self._starting, self._headroom = asyncio.Lock(), Headroom(period)
-        self._exports_spans = has_collector(service.settings.otlp_endpoint)
-        self._published: dict[str, set[str]] = {}
-        service.controller("propose", self.reconcile, keys=lambda: PARTITIONS, needs=CONTROL_KINDS, partition=str)
+    def __init__(self, service: Service, matcher: PodMatcher, period: float) -> None:
+        self._service, self._matcher, self._period = service, matcher, period
+        self._signals, self._grants = SignalsCache(period, self._on_signals), service.node_scales(GRANTED)
+        self._cohorts, self._workloads = Cohorts(service.cache, matcher, period), Workloads(service.cache, period)
+        self._probe_failures = service.cache[PROBE_FAILURE].index(lambda failure: [failure.involved_object.uid])
+        self._narrator, self._headroom = Narrator(service, self._grants), Headroom(period)
+        self._nodes: dict[str, dict[str, _Node]] = {}  # by partition and name
+        self._deciding = asyncio.Lock()
+        self._partitions = service.controller(
+            "propose", self.reconcile, keys=lambda: PARTITIONS, needs=CONTROL_KINDS, partition=str
+        )
+        service.background(lambda: reflect(service.bus, self._signals, service.problems))
+        service.background(self._forget_idle)
         service.leases.on_change(self._forget_lost_partitions)
-        ROLLBACKS.labels("size")  # from zero, so that the first one is an increase
-        _MANAGED.set_function(self.managed)
+        _MANAGED.set_function(lambda: sum(len(node.states) for some in self._nodes.values() for node in some.values()))
         _HEADROOM.set_function(lambda: self._headroom.share(time.monotonic()))
 
-    def managed(self) -> int:
-        return sum(map(len, self._states.values()))
-
-    def has_time(self) -> bool:
-        """For one piece of optional work. It is drawn by lot, so that no pod or SLA is always the one to wait."""
-        return random.random() < self._headroom.share(time.monotonic())
-
     async def reconcile(self, partition: str) -> float:
-        started = time.monotonic()
-        nodes = (node for node in self._matcher.nodes() if partition_of(node) == partition)
-        managed_pods = {node: found for node in nodes if (found := self._matcher.managed_on(node))}
-        slas = {managed.sla.metadata.uid: managed.sla for found in managed_pods.values() for managed in found}
-        rules = {uid: self._rules(sla) for uid, sla in slas.items()}
-        sampled = await asyncio.gather(
-            *(self._sample(node, found, rules, started) for node, found in managed_pods.items())
-        )
-        observations = [seen for _, node_observations in sampled for seen in node_observations]
-        entries, self._states[partition] = propose(
-            observations, self._states.get(partition, {}), clock.now(), self._period, self._workloads
-        )
-
-        for entry, state in zip(entries, self._states[partition].values(), strict=True):
-            if state.has_new_harm:
-                self._tell_of_rollback(entry)
-
-        rest = iter(entries)
-        batches = [
-            (node, context, tuple(islice(rest, len(seen))))
-            for node, (context, seen) in zip(managed_pods, sampled, strict=True)
-        ]
-        batches += [(node, Context(), ()) for node in self._published.get(partition, set()) - managed_pods.keys()]
-        await all_of(self._publish(*batch) for batch in batches)
-        self._published[partition] = set(managed_pods)
-        if partition == min(self._states):
-            self._cohorts.forget_idle()
-            self._sampler.forget_idle()
-            living = {sla.metadata.uid for sla in self._service.cache[SLA]}
-            self._workloads = {key: state for key, state in self._workloads.items() if key[0] in living}
-        return until_turn(PARTITIONS.index(partition) / len(PARTITIONS), self._period)
-
-    async def _sample(
-        self, node: str, managed_pods: Sequence[ManagedPod], rules: dict[str, Rules], started: float
-    ) -> tuple[Context, list[MeasuredPod]]:
-        # One node in each turn of the loop. Short of CPU, the period then stretches and the leases are still renewed.
-        async with self._starting:
+        # One partition in each turn of the loop, so that the leases are still renewed when CPU is short.
+        async with self._deciding:
             await asyncio.sleep(0)
-        self._headroom.note(now := time.monotonic(), now - started, len(self._states))
-        with tracer.start_as_current_span("sample", Context(), attributes={"k8s.node.name": node}) as span:
-            grants = self._grants.get(node)
-            crowded = {
-                entry.uid
-                for entry in (grants.entries if grants else ())
-                if is_crowded(entry.applied.cpu.request, entry.room, entry.most)
-            }
-            observations = await asyncio.gather(
-                *(self._observe(managed, rules[managed.sla.metadata.uid], crowded) for managed in managed_pods)
-            )
-            for seen in observations if self._exports_spans else ():
-                if seen.sample:
-                    figures = {"response_time": seen.sample.response_time, "throughput": seen.sample.throughput}
-                    span.add_event("sample", {"pod": str(seen.managed.pod.key), **figures})
-            return trace.set_span_in_context(span), observations
+        nodes, managed = self._nodes.setdefault(partition, {}), self._matcher.managed_in(partition)
+        for name in managed.keys() - nodes.keys():
+            nodes[name] = _Node(decided_at=time.monotonic())  # its signals have their usual time to come
+        due = {name: managed.get(name, []) for name, node in nodes.items() if self._is_due(name, node)}
+        traces = {name: self._take_signals(name) for name in due}
 
-    async def _observe(self, managed: ManagedPod, rules: Rules, crowded: set[str]) -> MeasuredPod:
-        sample, usage, problem = await self._sampler.measure(managed)
-        cohort, short_of_room = self._cohorts.of(managed), managed.pod.metadata.uid in crowded
-        return MeasuredPod(managed, rules, sample, usage, problem, cohort, short_of_room, hurried=not self.has_time())
+        rules = {each.sla.metadata.uid: each.sla for pods in due.values() for each in pods}
+        rules_by_sla = {uid: self._rules(sla) for uid, sla in rules.items()}
+        pods = [pod for name, some in due.items() for pod in self._measured(name, some, rules_by_sla)]
+        previous = {key: state for name in due for key, state in nodes[name].states.items()}
+        entries, states = propose(pods, previous, clock.now(), self._period)
+
+        for name, some in due.items():
+            nodes[name] = _Node({key: states[key] for key in map(state_key, some)}, time.monotonic())
+        rest = iter(entries)
+        await all_of(self._publish(name, traces[name], tuple(islice(rest, len(some)))) for name, some in due.items())
+        for name in due.keys() - managed.keys():  # its last message has said that it has no pods
+            del nodes[name]
+        await self._remember(pods, entries, list(states.values()))
+        overdue_at = min((node.decided_at for node in nodes.values()), default=time.monotonic())
+        return max(overdue_at + _OVERDUE_PERIODS * self._period - time.monotonic(), 0) + _GATHER_SECONDS
+
+    def _on_signals(self, node: str) -> None:
+        self._partitions.add(partition_of(node), after=_GATHER_SECONDS)
+
+    def _is_due(self, name: str, node: _Node) -> bool:
+        received = self._signals.get(name)
+        is_overdue = time.monotonic() - node.decided_at >= _OVERDUE_PERIODS * self._period
+        return is_overdue or (received is not None and received.is_new)
+
+    def _take_signals(self, node: str) -> Context:
+        """Returns the trace that they belong to."""
+        received, now = self._signals.get(node), time.monotonic()
+        if received is None or not received.is_new:
+            return Context()
+        received.is_new = False
+        if self._nodes[partition_of(node)][node].states:  # or they may have waited for a lease, and not for the CPU
+            self._headroom.note(now, now - received.at, len(self._nodes))
+        return received.trace
+
+    def _measured(self, node: str, pods: Sequence[ManagedPod], rules: dict[str, Rules]) -> list[MeasuredPod]:
+        received, grants, not_loaded = self._signals.get(node), self._grants.get(node), self._workloads.not_loaded()
+        signals, granted = received.signals if received else {}, grants.entries if grants else ()
+        crowded = {entry.uid for entry in granted if is_crowded(entry.applied.cpu.request, entry.room, entry.most)}
+
+        def measured(managed: ManagedPod) -> MeasuredPod:
+            uid = managed.pod.metadata.uid
+            signal = signals.get((uid, managed.container.name, managed.policy.source), _NO_SIGNAL)
+            failures = (each.last_timestamp for each in self._probe_failures[uid])
+            return MeasuredPod(
+                managed,
+                rules[managed.sla.metadata.uid],
+                signal.sample,
+                signal.usage,
+                signal.problem,
+                self._cohorts.of(managed),
+                crowded=uid in crowded,
+                hurried=not self._headroom.has_time(time.monotonic()),
+                workload=self._workloads.state_of(managed),
+                not_loaded=not_loaded,
+                probe_failed_at=max(filter(None, failures), default=None),
+            )
+
+        return list(map(measured, pods))
 
     def _rules(self, sla: ServiceLevelAgreement) -> Rules:
         cache, namespace = self._service.cache, sla.metadata.namespace
@@ -146,31 +156,24 @@ class Proposer:
                 await self._service.bus.publish(PROPOSED, (node,), NodeScales(node, clock.now(), self._period, entries))
             except TooLargeError as error:
                 self._service.problems.skipped("proposal", node, str(error))
-            self._explain(node, entries)
+            self._narrator.tell_of_wants(node, entries)
 
-    def _explain(self, node: str, entries: Sequence[Entry]) -> None:
-        """Contention speaks for a pod that is short, until it no longer is."""
-        grants = self._grants.get(node)
-        short = {entry.uid for entry in grants.entries if entry.shortfall} if grants else ()
-        journal = self._service.journal
-        for entry in entries:
-            about = Reference(POD.name, entry.namespace, entry.pod)
-            waits = entry.binding == Binding.RESIZING and entry.capped == entry.requested
-            # Only a size that is applied has a dead band to keep it still.
-            tolerance = _JITTER * (entry.preview or entry.capped != entry.applied)
-            if entry.uid in short:
-                journal.lapse(about, WANT)
-            elif waits or journal.has_said(about, WANT, entry.binding, outcome_of(entry), tolerance):
-                continue
-            elif pod := self._service.cache[POD].get(entry.key):
-                journal.stance(verdict_on(pod, entry, WANT), tolerance=tolerance)
+    async def _remember(
+        self, pods: Sequence[MeasuredPod], entries: Sequence[Entry], states: Sequence[ProposalState]
+    ) -> None:
+        """After the proposals, so that no resize waits for it."""
+        for pod, entry, state in zip(pods, entries, states, strict=True):
+            if state.has_new_harm:
+                self._narrator.tell_of_rollback(entry)
+            if not pod.not_loaded and (rollup := self._workloads.rollup_due(pod.managed, state.sizing, entry)):
+                await self._service.bus.publish(ROLLUPS, pod.managed.workload_size_key, rollup)
 
-    def _tell_of_rollback(self, entry: Entry) -> None:
-        ROLLBACKS.labels("size").inc()
-        if entry.rollback and (pod := self._service.cache[POD].get(entry.key)):
-            self._service.journal.action(verdict_on_rollback(pod, entry, entry.rollback))
+    async def _forget_idle(self) -> None:
+        while True:
+            await asyncio.sleep(self._period)
+            self._cohorts.forget_idle()
+            self._workloads.forget_idle()
+            self._signals.forget_void()
 
     def _forget_lost_partitions(self) -> None:
-        holds = self._service.leases.holds
-        self._states = {partition: states for partition, states in self._states.items() if holds(partition)}
-        self._published = {partition: nodes for partition, nodes in self._published.items() if holds(partition)}
+        self._nodes = {name: nodes for name, nodes in self._nodes.items() if self._service.leases.holds(name)}

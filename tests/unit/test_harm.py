@@ -11,7 +11,8 @@ from trimtab.api.meta import find_condition
 from trimtab.api.size import Amount
 from trimtab.matching.managed_pod import Coverage
 from trimtab.messages.samples import Sample, Usage
-from trimtab_recommender import report
+from trimtab.sizing.state import WorkloadState
+from trimtab_aggregator import report
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.plan import MeasuredPod, propose
 
@@ -24,17 +25,18 @@ class Loop:
     def __init__(self, cpu, limit=None, *, template=None, memory="128Mi", rules=None, **spec):
         self.sizes = {"cpu": cpu, "limit": limit, "memory": memory, "memory_limit": memory}
         self.spec = {"template": template or resources(**self.sizes), **spec}
-        self.tracks, self.workloads, self.now, self.rules = {}, {}, NOW, rules or Rules()
+        self.tracks, self.workload, self.now, self.rules = {}, WorkloadState(), NOW, rules or Rules()
 
-    def run(self, steps=1, *, rate=0, latency=0.03, cores=0.001, throttled=None, edit=None, state=None, **spec):
+    def run(self, steps=1, *, rate=0, latency=0.03, cores=0.001, throttled=None, edit=None, state=None, **seen):
         for _ in range(steps):
             self.now += timedelta(seconds=5)
             subject = pod("web", container(**self.sizes), **(state or {}))
-            self.member = member(edit(subject) if edit else subject, **self.spec, **spec)
+            self.member = member(edit(subject) if edit else subject, **self.spec)
             sample = Sample(self.now, 5, latency if rate else 0, rate, 0, rate * latency)
             usage = None if cores is None else Usage(self.now, 5, cores, 10 * MI, throttled)
-            measured = MeasuredPod(self.member, self.rules, sample if self.member.policy.has_latency else None, usage)
-            (self.entry,), self.tracks = propose([measured], self.tracks, self.now, 5, self.workloads)
+            sample = sample if self.member.policy.has_latency else None
+            measured = MeasuredPod(self.member, self.rules, sample, usage, workload=self.workload, **seen)
+            (self.entry,), self.tracks = propose([measured], self.tracks, self.now, 5)
             cpu, memory = self.entry.capped.cpu, str(self.entry.capped.memory.limit)
             self.sizes = {"cpu": cpu.request, "limit": cpu.limit, "memory": memory, "memory_limit": memory}
         return self.entry

@@ -1,6 +1,6 @@
 import pytest
 
-from trimtab_recommender.headroom import Headroom
+from trimtab.runtime.headroom import Headroom
 
 
 @pytest.mark.parametrize(

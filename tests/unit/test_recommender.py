@@ -10,10 +10,10 @@ from trimtab.api.meta import find_condition
 from trimtab.api.size import Amount
 from trimtab.matching.managed_pod import Coverage
 from trimtab.messages.samples import Sample, Usage
-from trimtab_recommender import report
+from trimtab_aggregator import report
+from trimtab_aggregator.podscales import is_outdated, pod_scale_of
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.plan import MeasuredPod, propose
-from trimtab_recommender.podscales import is_outdated, pod_scale_of
 
 FIXED = {"recommenderLogic": "fixedGainControl"}
 

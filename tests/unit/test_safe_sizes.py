@@ -3,7 +3,7 @@
 import pytest
 
 from tests.unit.modelled_pod import JVM, PREFORK, ModelledPod, by_latency, by_utilisation
-from trimtab.sizing.floors import FadingFloor, default_floor, room_for_bursts
+from trimtab.sizing.floors import default_floor, floor_at, raised, room_for_bursts
 from trimtab.sizing.policy import Bounds
 
 each_target = pytest.mark.parametrize("policy", [by_latency, by_utilisation])
@@ -42,8 +42,8 @@ def test_room_for_bursts(use, template, sees_throttling, limit):
 
 
 def test_a_floor_fades_by_the_hour_and_may_follow_the_load():
-    assert [FadingFloor(1000, 0).at(hours * 3600, 0) for hours in (0, 0.9, 1, 7)] == [1000, 1000, 900, 478]
-    assert [FadingFloor(1000, 0, use=0.8).at(0, use) for use in (0.2, 0.8, 2)] == [250, 1000, 1000]
+    assert [floor_at(raised(None, 1000, 0), hours * 3600, 0) for hours in (0, 0.9, 1, 7)] == [1000, 1000, 900, 478]
+    assert [floor_at(raised(None, 1000, 0, use=0.8), 0, use) for use in (0.2, 0.8, 2)] == [250, 1000, 1000]
 
 
 @each_target

@@ -14,6 +14,7 @@ from trimtab.matching.sla_policy import policy_of
 from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing.memory import memory_for
 from trimtab.sizing.peak import Peak
+from trimtab.sizing.state import WorkloadState
 from trimtab.sizing.targets import mean_target
 from trimtab_contention.plan import grant
 from trimtab_recommender.caps import Rules
@@ -26,7 +27,7 @@ class Loop:
 
     def __init__(self, cpu=2000, state=None, **spec):
         self.cpu, self.memory, self.state, self.spec = cpu, "128Mi", state or {}, spec
-        self.tracks, self.workloads, self.now = {}, {}, NOW
+        self.tracks, self.workload, self.now = {}, WorkloadState(), NOW
 
     def run(self, steps, rate=20, *, latency=0.03, cores=None, used=None, edit=None, seconds=5, in_flight=None, **seen):
         size, fixed_usage = seen.pop("size", None), seen.pop("usage", None)
@@ -37,9 +38,14 @@ class Loop:
             sample = Sample(self.now, 5, latency, rate, 0, in_flight(step) if in_flight else rate * latency)
             usage = fixed_usage or Usage(self.now, 5, rate * 0.02 if cores is None else cores, used)
             observation = MeasuredPod(
-                member((edit or (lambda each: each))(subject), **self.spec), Rules(), sample, usage, **seen
+                member((edit or (lambda each: each))(subject), **self.spec),
+                Rules(),
+                sample,
+                usage,
+                workload=self.workload,
+                **seen,
             )
-            (self.entry,), self.tracks = propose([observation], self.tracks, self.now, 5, self.workloads)
+            (self.entry,), self.tracks = propose([observation], self.tracks, self.now, 5)
             self.cpu, self.memory = self.entry.capped.cpu.request, str(self.entry.capped.memory.request)
         return self.entry
 
@@ -65,7 +71,7 @@ def test_so_does_one_that_is_already_ready_when_it_is_first_seen(ready_for, foll
 def test_and_then_what_they_know_so_that_it_need_not_wait_to_shrink():
     elder, new = Loop(), Loop(2000, {"ready_since": NOW + timedelta(seconds=100), "metadata": {"uid": "new"}})
     elder.run(20)
-    new.workloads, new.now = elder.workloads, elder.now - timedelta(seconds=1)
+    new.workload, new.now = elder.workload, elder.now - timedelta(seconds=1)
     assert new.run(5, cohort=Cohort(millicores=2000)).capped.cpu.request < 2000
 
 

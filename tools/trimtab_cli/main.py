@@ -13,7 +13,9 @@ from trimtab.errors import InputError, UnavailableError
 
 _SERVICES = {
     "watcher": "Watch the cluster and publish every change on the bus.",
-    "recommender": "Read each pod's samples, propose its size, and report on its SLA.",
+    "collector": "Measure each managed pod's requests and usage.",
+    "recommender": "Propose each pod's size from its signals.",
+    "aggregator": "Store what is known of each workload, and report on each SLA.",
     "contention": "Fit each node's proposals into the room that it has.",
     "resizer": "Apply grants to running pods.",
     "horizontal": "Scale replicas ahead of load.",

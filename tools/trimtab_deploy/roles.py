@@ -3,6 +3,8 @@
 from trimtab.api.game import kinds as game
 from trimtab.api.horizontal import kinds as horizontal
 from trimtab.api.schema import Json
+from trimtab_aggregator.role import ROLE as AGGREGATOR
+from trimtab_collector.role import ROLE as COLLECTOR
 from trimtab_console.role import ROLE as CONSOLE
 from trimtab_contention.role import ROLE as CONTENTION
 from trimtab_gameserver.role import ROLE as GAMESERVER
@@ -13,7 +15,7 @@ from trimtab_simulator.role import ROLE as SIMULATOR
 from trimtab_watcher.role import ROLE as WATCHER
 
 OPTIONAL = (HORIZONTAL, GAMESERVER, SIMULATOR, CONSOLE)
-ROLES = (WATCHER, RECOMMENDER, CONTENTION, RESIZER, *OPTIONAL)
+ROLES = (WATCHER, COLLECTOR, RECOMMENDER, CONTENTION, RESIZER, AGGREGATOR, *OPTIONAL)
 
 _SERVED = {HORIZONTAL.name: horizontal.DEFINITIONS, GAMESERVER.name: game.DEFINITIONS}
 

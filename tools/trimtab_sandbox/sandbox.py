@@ -39,7 +39,7 @@ class Options:
     replicas: Annotated[int, Parameter(validator=Number(gte=0, lte=8))] = 1
     """Processes of each service. With 0, start them yourself with `trimtab run`."""
     services: str | None = None
-    """Run only these services, separated by commas."""
+    """Run only these services, separated by commas. The recommender brings the collector and the aggregator."""
     period: Annotated[float, Parameter(validator=Number(gte=0.5, lte=300))] = 5
     """Seconds between two decisions on a pod."""
     pod_cidr: str | None = None
@@ -47,9 +47,11 @@ class Options:
 
     def roles(self) -> list[Role]:
         known = {role.name: role for role in ROLES}
-        names = known if self.services is None else listed(self.services)
+        names = list(known) if self.services is None else listed(self.services)
         if unknown := [name for name in names if name not in known]:
             raise InputError("--services", f"there is no service {unknown[0]!r}", f"choose from {', '.join(known)}")
+        if "recommender" in names:  # it can do nothing without the one, and nobody would hear of it without the other
+            names = [*names, "collector", "aggregator"]
         return [role for role in ROLES if role.name in names]  # the console is told the simulator's port, so it is last
 
     def pod_network(self) -> ipaddress.IPv4Network:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trimtab.api import kinds, pause, sla_definitions
+from trimtab.api import kinds, pause, sla_definitions, workload_size
 from trimtab.api.game import kinds as game
 from trimtab.api.horizontal import kinds as horizontal
 from trimtab.api.kinds import Kind
@@ -13,12 +13,18 @@ from trimtab.api.pod import MIRROR_ANNOTATION
 MIRRORED = tuple(kind for kind in kinds.SCHEDULING if kind is not kinds.JOB)
 
 WATCHED: tuple[Kind[Any], ...] = (
-    *(*MIRRORED, kinds.HPA, kinds.VPA, kinds.SLA, kinds.POD_SCALE, kinds.PROBE_FAILURE),
+    *(*MIRRORED, kinds.HPA, kinds.VPA, kinds.SLA, kinds.POD_SCALE, kinds.PROBE_FAILURE, workload_size.WORKLOAD_SIZE),
     *horizontal.WATCHED,
     *game.WATCHED,
 )
 
-DEFINITIONS = (*sla_definitions.DEFINITIONS, *horizontal.DEFINITIONS, *game.DEFINITIONS, *pause.DEFINITIONS)
+DEFINITIONS = (
+    *sla_definitions.DEFINITIONS,
+    workload_size.DEFINITION,
+    *horizontal.DEFINITIONS,
+    *game.DEFINITIONS,
+    *pause.DEFINITIONS,
+)
 
 # The prefixes of the annotations that go on the bus. Others can hold anything: last-applied-configuration holds
 # the whole manifest, `env` included.

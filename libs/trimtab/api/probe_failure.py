@@ -4,7 +4,6 @@ from trimtab.api.meta import Model, Object, Time
 
 
 class InvolvedObject(Model, frozen=True):
-    name: str = ""
     uid: str = ""
 
 

@@ -1,6 +1,6 @@
 """ServiceLevelAgreement and PodScale. The API is KOSMOS's; every addition is optional.
 
-The schema checks shapes only. Values are checked by the recommender, which can explain them in a condition.
+The schema checks shapes only. Values are checked by the aggregator, which can explain them in a condition.
 """
 
 from typing import Annotated, Literal

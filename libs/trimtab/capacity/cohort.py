@@ -40,8 +40,13 @@ def carriers(cohort: Cohort, domain: str) -> int:
     return max(staying * (cohort.peers - max(others, default=0)) // cohort.peers, 1)
 
 
+def revision_of(pod: Pod) -> str:
+    """Which version of its owner's template it was made from; empty if the owner does not say."""
+    return ",".join(filter(None, map(pod.metadata.labels.get, _REVISION_LABELS)))
+
+
 def is_rolling(pods: Sequence[Pod], now: datetime) -> bool:
-    revisions = {tuple(map(pod.metadata.labels.get, _REVISION_LABELS)) for pod in pods}
+    revisions = set(map(revision_of, pods))
     births = filter(None, (pod.metadata.creation_timestamp for pod in pods))
     return len(revisions) > 1 and any(now - born < _ROLLOUT_PAUSE for born in births)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from trimtab.api import pod_health
 from trimtab.api.pod import Pod
-from trimtab.messages.nodescales import Entry, Rollback
+from trimtab.api.workload_size import Rollback
+from trimtab.messages.nodescales import Entry
 
 _RECENT_RESTART = timedelta(minutes=10)
 

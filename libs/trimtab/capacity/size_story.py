@@ -3,9 +3,10 @@
 from trimtab.api import duration, quantity
 from trimtab.api.kinds import POD, SLA
 from trimtab.api.pod import Pod
+from trimtab.api.workload_size import Rollback
 from trimtab.messages.decisions import Facts, Reference, Verdict, relatives_of
 from trimtab.messages.narration import ROLLBACK
-from trimtab.messages.nodescales import Binding, Entry, Rollback, Symptom
+from trimtab.messages.nodescales import Binding, Entry, Symptom
 
 WHY: dict[str, str] = {
     Binding.NODE_FULL: "a node has no room for more CPU",
@@ -23,7 +24,7 @@ WHY: dict[str, str] = {
     Binding.ROLLED_BACK: "a smaller size did harm, and was taken back",
     Binding.THROTTLED: "its limit throttles it, or lately did",
     Binding.STARTING: "it is starting",
-    Binding.LEARNING: "it has not been watched for long enough to shrink",
+    Binding.LEARNING: "too little is known yet to shrink it",
     Binding.OPEN_REQUESTS: "requests are open and none has finished, so it does not shrink",
     Binding.REBALANCING: "some of its peers have just left, and their traffic has yet to reach it",
     Binding.ROLLOUT: "nothing shrinks during a rollout",

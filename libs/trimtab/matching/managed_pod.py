@@ -6,13 +6,15 @@ from functools import cached_property
 
 from trimtab.api import pod_health, size_requests
 from trimtab.api.core import Service
-from trimtab.api.meta import Key
+from trimtab.api.kinds import POD
+from trimtab.api.meta import Key, OwnerReference
 from trimtab.api.obstacles import Obstacle
 from trimtab.api.pause import ActivePause, stops
 from trimtab.api.pod import Container, Pod, ResizeState
-from trimtab.api.pod_address import address_of
 from trimtab.api.size import Resource, Size
 from trimtab.api.sla import ServiceLevelAgreement
+from trimtab.api.workload_size import workload_size_key
+from trimtab.capacity.cohort import revision_of
 from trimtab.sizing.observation import ContainerFacts
 from trimtab.sizing.policy import Policy
 
@@ -34,7 +36,7 @@ class ManagedPod:
     template: Size = field(default_factory=Size)  # nothing, if its owner's kind is not one that we watch
     pause: ActivePause | None = None
     domain: str = ""  # its node or zone, if the loss of one is to be survived
-    probe_failed_at: datetime | None = None
+    owner: OwnerReference | None = None  # at the top of its controllers
 
     @cached_property
     def key(self) -> Key:
@@ -61,9 +63,13 @@ class ManagedPod:
         return self.applied.cpu.request or self.policy.cpu.default or _FIRST_REQUEST
 
     @cached_property
-    def address(self) -> str:
-        """Raises BadTargetError."""
-        return address_of(self.pod, self.policy.port)
+    def workload(self) -> OwnerReference:
+        """A pod with no controller is its own."""
+        return self.owner or POD.reference(self.pod)
+
+    @cached_property
+    def workload_size_key(self) -> Key:
+        return workload_size_key(self.key.namespace, self.workload)
 
     @cached_property
     def preview(self) -> bool:
@@ -73,12 +79,13 @@ class ManagedPod:
     def facts(self) -> ContainerFacts:
         status = self.pod.container_status(self.container.name)
         ended = pod_health.last_end(status) if status else None
-        since, failed_at = self.ready_since, self.probe_failed_at
         return ContainerFacts(
             size=self.applied,
             cpu=self.present_cpu,
             ready_since=self.ready_since,
             template=self.template,
+            revision=revision_of(self.pod),
+            was_resized=self.pod.metadata.generation > 1,
             is_resizing=self.in_flight,
             is_preview=self.preview,
             is_paused=self.pause is not None,
@@ -89,7 +96,6 @@ class ManagedPod:
             ended_at=ended.finished_at if ended else None,
             was_oom_killed=ended is not None and ended.reason == "OOMKilled",
             lost_readiness_at=pod_health.lost_readiness_at(self.pod),
-            probe_failed_at=failed_at if since and failed_at and failed_at > since else None,  # a start fails some
         )
 
 

@@ -15,7 +15,6 @@ from trimtab.api.kinds import (
     HPA,
     NODE,
     POD,
-    PROBE_FAILURE,
     REPLICA_SET,
     SERVICE,
     SLA,
@@ -26,10 +25,9 @@ from trimtab.api.kinds import (
 )
 from trimtab.api.meta import Key
 from trimtab.api.obstacles import obstacle_to
-from trimtab.api.owners import owners_of, template_size, typed_lookup
+from trimtab.api.owners import owner_of, owners_of, template_size, typed_lookup
 from trimtab.api.pause import ActivePause, Target, parties_to_pod
 from trimtab.api.pod import Container, Pod
-from trimtab.api.probe_failure import ProbeFailure
 from trimtab.api.size import RESOURCES, Amount, Resource, Size
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.capacity.cohort import domain_of
@@ -38,6 +36,7 @@ from trimtab.matching.managed_pod import Coverage, ManagedPod
 from trimtab.matching.sla_policy import policy_of
 from trimtab.metrics.config import MetricsConfig
 from trimtab.runtime.cache import Cache
+from trimtab.runtime.partitions import partition_of
 from trimtab.sizing.policy import Policy
 
 OWNERS: tuple[Kind[Any], ...] = (REPLICA_SET, STATEFUL_SET, DAEMON_SET, CONTROLLER)
@@ -71,7 +70,6 @@ class PodMatcher:
         self._hpas = cache[HPA].index(lambda hpa: [(hpa.key.namespace, *astuple(hpa.spec.scale_target_ref))])
         self._vpas = cache[VPA].index(lambda vpa: [(vpa.key.namespace, *astuple(vpa.spec.target_ref))])
         self._pods_on = cache[POD].index(lambda pod: [pod.spec.node_name] if pod.spec.node_name else [])
-        self._probe_failures = cache[PROBE_FAILURE].index(lambda failure: [failure.involved_object.uid])
         self._lookup = typed_lookup(OWNERS, lambda kind, key: cache[kind].get(key))
         # A status is written often, and hardly any of it matters here.
         self._depend(SLA, lambda sla: (sla.metadata.uid, sla.spec, sla.status.staying_replicas))
@@ -81,14 +79,15 @@ class PodMatcher:
         self._depend(HPA, lambda hpa: hpa.spec)
         self._depend(VPA, lambda vpa: vpa.spec)
         cache[POD].on_change(self._forget_pod)
-        cache[PROBE_FAILURE].on_change(self._on_probe_failure)
         cache[NODE].on_put(self._on_node)
 
     def forget_pods(self) -> None:
         self._namespaces.clear()
 
-    def nodes(self) -> list[str]:
-        return list(map(str, self._pods_on.values()))
+    def managed_in(self, partition: str) -> dict[str, list[ManagedPod]]:
+        """By node, for the partition's nodes that have any."""
+        nodes = (str(node) for node in self._pods_on.values() if partition_of(node) == partition)
+        return {node: pods for node in nodes if (pods := self.managed_on(node))}
 
     def managed_on(self, node: str) -> list[ManagedPod]:
         return list(filter(None, map(self.managed, self._pods_on[node])))
@@ -166,7 +165,7 @@ class PodMatcher:
             template=template_size(pod, container.name, self._lookup) or Size(),
             pause=self._pause_on(pod.key.namespace, parties_to_pod(pod, sla.key.name)),
             domain=self.domain(pod, sla),
-            probe_failed_at=self._last_probe_failure(pod),
+            owner=owner_of(pod, self._lookup),
         )
 
     def _rivals(self, pod: Pod, container: str) -> dict[Resource, str]:
@@ -183,14 +182,6 @@ class PodMatcher:
             if unreadable.namespace == namespace:
                 rivals |= dict.fromkeys(RESOURCES, f"autoscaler {unreadable.name}, which cannot be read,")
         return rivals
-
-    def _last_probe_failure(self, pod: Pod) -> datetime | None:
-        times = (each.last_timestamp for each in self._probe_failures[pod.metadata.uid])
-        return max(filter(None, times), default=None)
-
-    def _on_probe_failure(self, failure: ProbeFailure) -> None:
-        if view := self._namespaces.get(failure.metadata.namespace):
-            view.managed_pods.pop(failure.involved_object.name, None)
 
     def _depend(self, kind: Kind[T], part: Callable[[T], object]) -> None:
         def on_put(old: T | None, new: T | None) -> None:

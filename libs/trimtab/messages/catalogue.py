@@ -7,11 +7,15 @@ from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.leases import LEASES
 from trimtab.messages.nodescales import GRANTED, PROPOSED
 from trimtab.messages.reconcile import RECONCILE, SYNCED
+from trimtab.messages.rollups import ROLLUPS
+from trimtab.messages.signals import SIGNALS
 from trimtab.messages.subject import Subject
 
 SUBJECTS: tuple[Subject[Any], ...] = (
+    SIGNALS,
     PROPOSED,
     GRANTED,
+    ROLLUPS,
     *RECONCILE.values(),
     SYNCED,
     LEASES,

@@ -12,6 +12,7 @@ from trimtab.api.ceilings import CEILING
 from trimtab.api.meta import Key, Model, Time
 from trimtab.api.pod import Pod
 from trimtab.api.size import Amount, Size
+from trimtab.api.workload_size import Rollback
 from trimtab.messages.samples import Figure, Sample, Usage
 from trimtab.messages.subject import Stream, Subject
 
@@ -73,14 +74,6 @@ class Symptom(StrEnum):
     MISSED_TARGET = "MissedTarget"
 
 
-class Rollback(Model, frozen=True):
-    """A size that did harm to a pod of the workload, and was taken back."""
-
-    symptom: Annotated[str, Meta(description="How the harm showed, such as Restart or MissedTarget.")]
-    time: Time
-    size: Size
-
-
 class Entry(Model, frozen=True):
     """One container's step. CPU is in millicores and memory in bytes."""
 
@@ -114,6 +107,7 @@ class Entry(Model, frozen=True):
     template: Annotated[Units, Meta(description="The CPU request in its pod template, if that is known.")] = 0
     least_limit: Annotated[Units, Meta(description="The CPU limit that stays, however low the request.")] = 0
     rollback: Annotated[Rollback, Meta(description="The last one, for an hour.")] | None = None
+    workload: Annotated[str, Meta(description="The name of its workload's WorkloadSize.")] = ""
 
     @property
     def key(self) -> Key:

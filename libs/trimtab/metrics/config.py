@@ -12,9 +12,8 @@ from yarl import URL
 from trimtab.api.duration import read_duration
 from trimtab.api.meta import Model
 from trimtab.errors import InputError
+from trimtab.metrics.sources import SIDECAR, SOURCES
 
-SIDECAR = "sidecar"
-CUSTOM_METRICS = "customMetrics"
 _PLACEHOLDERS = {"namespace", "pods", "container", "window", "quantile"}
 _FILE_LIMIT = 1024 * 1024
 
@@ -72,7 +71,7 @@ class MetricsConfig(Model, frozen=True, forbid_unknown_fields=True):
 
     @property
     def source_names(self) -> tuple[str, ...]:
-        return (SIDECAR, CUSTOM_METRICS, *self.queries)
+        return (*SOURCES, *self.queries)
 
 
 def _istio(series: str, extra: str = "") -> str:
@@ -133,7 +132,7 @@ def _validate(config: MetricsConfig) -> None:
     if config.prometheus:
         _validate_server(config.prometheus)
     for name, queries in config.sources.items():
-        if name in (SIDECAR, CUSTOM_METRICS):
+        if name in SOURCES:
             raise InputError(f"sources.{name}", "that name is built in", "choose another")
         read_duration(f"sources.{name}.window", queries.window, most="1h")
         read_duration(f"sources.{name}.maxAge", queries.max_age, most="1h")

@@ -49,8 +49,9 @@ class Role:
     permissions: tuple[Permission, ...] = ()
     owns_streams: bool = False
     works_alone: bool = False  # it may be started with no bus
+    writes_as: str = ""  # its field manager, if that is not its account
 
     @property
     def account(self) -> str:
-        """Its ServiceAccount and its field manager."""
+        """Its ServiceAccount."""
         return f"trimtab-{self.name}"

@@ -53,7 +53,7 @@ class Service:
         self.problems = Problems()
         self._on_bus = bool(settings.nats_url) or not role.works_alone
         self.bus = Bus(settings if self._on_bus else BusSettings(), role.name)
-        self.kube = Kube(settings, role.account)
+        self.kube = Kube(settings, role.writes_as or role.account)
         self.cache = Cache(role.caches)
         self.pauses, self._obeys_pauses = Pauses(self.kube), set(READ_PAUSES) <= set(role.permissions)
         self.leases = Leases(self.bus, role.name, self.instance, partitions, self._describe)

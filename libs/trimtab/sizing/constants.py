@@ -79,3 +79,7 @@ SAME_LOAD = 1.05  # times the load at the shrink; more than that explains a miss
 RESTORED_PERIODS = 12  # for which a size that was taken back stays, until the samples show it
 FLOOR_AFTER_FAILURE = 1.5  # times the size at which it failed
 FLOOR_AFTER_SLOWDOWN = 1.15  # times the size at which it missed its target
+
+# What is stored
+NOTABLE_PEAK = 1.1  # times the stored peak; less is within the margins that are put on it
+KEPT_REVISIONS = 10  # as many as a Deployment keeps by default

@@ -11,8 +11,6 @@ from trimtab.capacity.elementwise import clip, fmax, isnan, maximum, or_else, wh
 from trimtab.sizing import arrivals
 from trimtab.sizing.constants import (
     DECISION_LASTS_PERIODS,
-    FAILOVER_RETURNED,
-    FAILOVER_SECONDS,
     FEW_REQUESTS,
     LEARNING_SAMPLES,
     UNPROVEN_GROWTH,
@@ -22,7 +20,7 @@ from trimtab.sizing.laws.law import Evidence, Law
 from trimtab.sizing.need import need_for
 
 _WORTH_COLUMNS = 5  # pods
-_LARGEST_FIGURE = 1e6
+_LARGEST_FIGURE, _LARGEST_RATE = 1e6, 1e15
 
 
 class Findings(NamedTuple):
@@ -36,7 +34,6 @@ class Findings(NamedTuple):
     unfinished: bool = False  # requests are open, and none has finished
     sparse: bool = False  # too few requests for a steady mean
     learning: bool = False
-    failed_over: bool = False  # most of the load vanished at once, and is expected back
 
 
 class Decision(NamedTuple):
@@ -45,6 +42,8 @@ class Decision(NamedTuple):
     millicores: float  # what the law asks for
     justified: float  # the most millicores that growth so far has earned; NaN if usage is known
     arrivals: float  # requests a second that reached the pod; NaN if it may have turned some away unseen
+    rate: float  # requests a second to all the pods
+    fallen_from: float  # the rate that was due, if most of a long-known load has just vanished; otherwise 0
     urgency: float  # response time over target
     demand: float  # cores of work that arrive at the pod and its peers; 0 if that is not known
     reserve: float  # cores that it needs beyond its work
@@ -61,17 +60,10 @@ class _Trial(NamedTuple):
     worst_latency: Floats
 
 
-class _Drop(NamedTuple):
-    """A load that vanished at once, as in a failover, and may return as fast."""
-
-    rate: Floats
-    since: Floats
-
-
 # All that is remembered of one pod's samples: the parts below, and then the law's own state.
 LawState = Floats
-_ROWS = [*(len(part._fields) for part in (Knowledge, _Trial, _Drop)), arrivals.ROWS]
-_KNOWLEDGE, _TRIAL, _DROP, _ARRIVALS = (slice(end - n, end) for n, end in zip(_ROWS, accumulate(_ROWS), strict=True))
+_ROWS = [*(len(part._fields) for part in (Knowledge, _Trial)), arrivals.ROWS]
+_KNOWLEDGE, _TRIAL, _ARRIVALS = (slice(end - n, end) for n, end in zip(_ROWS, accumulate(_ROWS), strict=True))
 _OWN = slice(sum(_ROWS), None)
 _FLAGS = len(Findings._fields)
 _OUTPUTS = _FLAGS + len(Decision._fields) - 2
@@ -126,7 +118,6 @@ def _decide(law: Law, goals: Floats, readings: Floats, states: Floats, period: f
     need = need_for(load, found, now, goal, period)
     millicores, own = law.want(state[_OWN], Evidence(goal, now, found, load, need, period))
     justified, trial = _justified(_Trial(*state[_TRIAL]), found, now)
-    drop = _awaited(_Drop(*state[_DROP]), load, now.time)
 
     flags = {
         "slow": found.slow,
@@ -139,23 +130,17 @@ def _decide(law: Law, goals: Floats, readings: Floats, states: Floats, period: f
         "unfinished": (now.throughput == 0) & (now.in_flight > 0),
         "sparse": now.throughput * now.window < FEW_REQUESTS,
         "learning": followed.samples < LEARNING_SAMPLES,
-        "failed_over": drop.rate > 0,
     }
     findings = (1.0 * flags[name] for name in Findings._fields)
     sizes = where(isnan(millicores), np.rint(1000 * now.size), millicores), np.rint(1000 * justified)
+    rates = found.counted, *(clip(or_else(rate), 0, _LARGEST_RATE) for rate in (load.rate, load.fallen_from))
     figures = map(_sane, (found.latency / goal.target, need.demand, need.reserve, found.cost, found.background))
-    return [*findings, *sizes, found.counted, *figures, *known, *trial, *drop, *followed.rows(), *own]
+    return [*findings, *sizes, *rates, *figures, *known, *trial, *followed.rows(), *own]
 
 
 def _sane(figure: Floats) -> Floats:
     """A rate next to zero makes a quotient infinite, and nothing after the laws expects that."""
     return clip(or_else(figure), 0, _LARGEST_FIGURE)
-
-
-def _awaited(drop: _Drop, load: arrivals.Expectation, now: Floats) -> _Drop:
-    """It is NaN once the load is back, or has stayed away too long."""
-    lasts = (load.rate < FAILOVER_RETURNED * drop.rate) & (now - drop.since < FAILOVER_SECONDS)
-    return _Drop(where(lasts, drop.rate, load.fallen_from), where(lasts, drop.since, now))
 
 
 def _justified(trial: _Trial, found: Diagnosis, now: Reading[Floats]) -> tuple[Floats, _Trial]:

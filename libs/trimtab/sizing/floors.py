@@ -1,8 +1,9 @@
 """The least CPU that a container is left with, in millicores."""
 
 import math
-from typing import NamedTuple
+from datetime import UTC, datetime
 
+from trimtab.api.workload_size import Floor
 from trimtab.sizing import constants
 
 
@@ -22,19 +23,20 @@ def room_for_bursts(use: float, template: int, *, sees_throttling: bool) -> int:
     return math.ceil(min(max(for_bursts, for_a_step), constants.BURSTS_MATTER_UNDER))
 
 
-class FadingFloor(NamedTuple):
-    """What a size that proved too small leaves behind."""
-
-    millicores: int
-    set_at: float
-    use: float = 0  # cores, if the floor holds only for this much load
-
-    def at(self, now: float, use: float) -> int:
-        """It fades by the hour and not by the period, since every change of it is a resize."""
-        hours = max((now - self.set_at) // 3600, 0)
-        faded = self.millicores * math.pow(constants.FLOOR_KEPT_EACH_HOUR, hours)
-        return math.floor(faded * min(use / self.use, 1) if self.use else faded)
+def floor_at(floor: Floor, now: float, use: float) -> int:
+    """Under this many cores of use. It fades by the hour and not by the period, since every change is a resize."""
+    hours = max((now - floor.since.timestamp()) // 3600, 0)
+    faded = floor.cpu * math.pow(constants.FLOOR_KEPT_EACH_HOUR, hours)
+    return math.floor(faded * min(1000 * use / floor.use, 1) if floor.use else faded)
 
 
-def higher(old: FadingFloor | None, new: FadingFloor, use: float) -> FadingFloor:
-    return old if old and old.at(new.set_at, use) > new.at(new.set_at, use) else new
+def raised(old: Floor | None, millicores: int, now: float, use: float = 0) -> Floor:
+    """A floor of at least this much. With `use`, in cores, it holds in full only under that much load."""
+    if old and floor_at(old, now, use) >= millicores:
+        return old
+    return Floor(millicores, whole_second(now), math.floor(1000 * use))
+
+
+def whole_second(time: float) -> datetime:
+    """As Kubernetes stores times."""
+    return datetime.fromtimestamp(math.floor(time), UTC)

@@ -19,6 +19,7 @@ _LEAST_RESCUE = 100 * _MI
 def note_memory(seen: Observation, state: PodState, now: datetime) -> None:
     if seen.usage and seen.usage.memory:
         state.working_set.note(now.timestamp(), seen.usage.memory)
+        state.workload.working_set.note(now.timestamp(), seen.usage.memory)
     killed_at = seen.container.ended_at if seen.container.was_oom_killed else None
     if killed_at and killed_at != state.oom_killed_at:
         is_recent = (now - killed_at).total_seconds() < RECENT_KILL_SECONDS
@@ -29,11 +30,17 @@ def wanted_memory(seen: Observation, state: PodState, time: float) -> Amount:
     policy, now, template = seen.policy, seen.container.size.memory, state.template.memory
     if policy.memory_policy == "Fixed":
         return now
-    may_shrink = policy.memory_policy == "GrowAndShrink" and state.working_set.complete
-    request = memory_for(now, state.working_set.highest, killed_at=state.oom_limit, may_shrink=may_shrink).request
+    # A pod grows by its own peak, so that one leak enlarges one pod. It shrinks only as far as all would fit.
+    request, of_all = (
+        memory_for(now, state.working_set.highest, killed_at=state.oom_limit).request,
+        state.workload.working_set,
+    )
+    if policy.memory_policy == "GrowAndShrink" and seen.is_loaded and of_all.complete:
+        request = min(request, memory_for(now, of_all.highest, killed_at=state.oom_limit, may_shrink=True).request)
     if state.is_joining and now.request:
         request = max(request, seen.cohort.memory)
-    if time - state.workload.oom_killed_at < OOM_FLOOR_SECONDS:
+    killed_at = state.workload.holds.oom_killed_at
+    if killed_at and time - killed_at.timestamp() < OOM_FLOOR_SECONDS:
         request = max(request, template.request)
     if policy.memory.most == UNBOUNDED:
         request = min(request, max(now.request, UNBOUNDED_MEMORY_GROWTH * max(template.request, template.limit)))

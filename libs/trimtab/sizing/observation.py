@@ -16,6 +16,8 @@ class ContainerFacts(NamedTuple):
     cpu: int  # the request in force, or the one to start from if it has none
     ready_since: datetime | None
     template: Size = Size()  # as far as it is known
+    revision: str = ""  # of that template
+    was_resized: bool = False
     is_resizing: bool = False
     resized_at: float = 0  # if that is known better than to the period
     is_preview: bool = False  # its size is only reported
@@ -38,3 +40,4 @@ class Observation(NamedTuple):
     cohort: Cohort = Cohort()
     crowded: bool = False  # its node leaves it little room to grow
     hurried: bool = False  # the recommender has no time for a resize that can wait
+    is_loaded: bool = True  # the workload's stored state has been read

@@ -5,17 +5,22 @@ _HOUR, _HOURS = 3600, 24
 
 class Peak:
     def __init__(self) -> None:
-        self._by_hour: dict[int, float] = {}
-        self.highest = 0.0
+        self._by_hour: dict[int, int] = {}
+        self.highest = 0
 
-    def note(self, now: float, value: float) -> None:
+    def note(self, now: float, value: int) -> None:
+        """Times may come in any order. The day is the one that ends with the latest."""
         hour = int(now // _HOUR)
-        if hour not in self._by_hour:
-            self._by_hour = {each: peak for each, peak in self._by_hour.items() if each >= hour - _HOURS}
-        elif value <= self._by_hour[hour]:
+        if value <= self._by_hour.get(hour, -1):
             return
-        self._by_hour[hour] = max(value, 0)
+        self._by_hour[hour] = value
+        first = max(self._by_hour) - _HOURS
+        self._by_hour = {each: peak for each, peak in self._by_hour.items() if each >= first}
         self.highest = max(self._by_hour.values())
+
+    def hours(self) -> list[tuple[int, int]]:
+        """When each hour began, and its peak. The oldest is first."""
+        return [(hour * _HOUR, peak) for hour, peak in sorted(self._by_hour.items())]
 
     @property
     def complete(self) -> bool:

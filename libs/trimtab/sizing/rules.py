@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from trimtab.sizing import constants
 from trimtab.sizing.decision import Findings
-from trimtab.sizing.floors import default_floor, room_for_bursts
+from trimtab.sizing.failover import awaited
+from trimtab.sizing.floors import default_floor, floor_at, room_for_bursts
 from trimtab.sizing.laws import LAWS
 from trimtab.sizing.observation import Observation
 from trimtab.sizing.state import PodState
@@ -100,8 +101,7 @@ def _can_wait(it: Situation) -> bool:
 
 
 def kept_peak(it: Situation) -> float | None:
-    kept = math.ceil(1000 * it.seen.policy.kept_peak * it.state.need.highest)
-    return min(kept, it.current) if kept else None
+    return it.seen.policy.kept_peak * it.state.workload.need.highest or None
 
 
 def joining_size(it: Situation) -> float | None:
@@ -123,6 +123,14 @@ def is_crowded(it: Situation) -> bool:
 
 def _would_shrink(it: Situation) -> bool:
     return it.state.decision is not None and it.state.decision.millicores < it.current
+
+
+def size_before_failover(it: Situation) -> float | None:
+    """A pod that has come since, as in a rollout, gets what its forerunners had."""
+    if (failover := awaited(it.state, it.now)) is None:
+        return None
+    ready_since = it.seen.container.ready_since
+    return max(it.decided_from, failover.cpu if ready_since and ready_since > failover.since else 0)
 
 
 def size_before_silence(it: Situation) -> float | None:
@@ -156,7 +164,7 @@ def bursts(it: Situation) -> float | None:
 
 
 def above_throttling(it: Situation) -> float | None:
-    return it.state.throttled.at(it.now, it.state.use.cores) if it.state.throttled else None
+    return floor_at(it.state.throttled, it.now, it.state.use.cores) if it.state.throttled else None
 
 
 def relief(it: Situation) -> float | None:
@@ -166,8 +174,8 @@ def relief(it: Situation) -> float | None:
 
 
 def above_harm(it: Situation) -> float | None:
-    state, workload = it.state, it.state.workload
-    floors = [floor.at(it.now, state.use.cores) for floor in (workload.failed, workload.slowed) if floor]
+    state, holds = it.state, it.state.workload.holds
+    floors = [floor_at(floor, it.now, state.use.cores) for floor in (holds.failed, holds.slowed) if floor]
     if it.now < state.restored_until:
         floors.append(state.restored)
     return max(floors, default=None)

@@ -7,9 +7,12 @@ its target soon after a shrink, under no more load. A crash with CPU to spare, a
 
 import math
 
+from msgspec.structs import replace
+
+from trimtab.api.workload_size import Rollback
 from trimtab.messages.nodescales import Symptom
 from trimtab.sizing import constants
-from trimtab.sizing.floors import FadingFloor, default_floor, higher
+from trimtab.sizing.floors import default_floor, raised, whole_second
 from trimtab.sizing.harm import Incident
 from trimtab.sizing.observation import Observation
 from trimtab.sizing.state import PodState
@@ -97,23 +100,27 @@ def _slowdown(seen: Observation, state: PodState, now: float, period: float) -> 
 
 
 def _take_back(harm: Incident, state: PodState, now: float, period: float) -> None:
-    harmful, template, workload = harm.size.cpu.request, state.template.cpu.request, state.workload
+    harmful, template, holds = harm.size.cpu.request, state.template.cpu.request, state.workload.holds
     if harm.symptom in _FATAL or (harm.symptom is Symptom.STALL and harmful < default_floor(template)):
         # The load may have been gone when it was shrunk, so this floor holds at any load.
         restored = template
         floor = max(math.ceil(constants.FLOOR_AFTER_FAILURE * harmful), default_floor(template))
-        workload.failed = higher(workload.failed, FadingFloor(min(floor, template), now), state.use.cores)
+        holds = replace(holds, failed=raised(holds.failed, min(floor, template), now))
     else:
         restored = state.history.size_before(now - constants.BLAME_PERIODS * period, harmful)
         floor = min(math.ceil(constants.FLOOR_AFTER_SLOWDOWN * harmful), restored)
-        workload.slowed = higher(workload.slowed, FadingFloor(floor, now, state.use.cores), state.use.cores)
+        holds = replace(holds, slowed=raised(holds.slowed, floor, now, state.use.cores))
     state.restored, state.restored_until = restored, now + constants.RESTORED_PERIODS * period
-    state.shrink, workload.harm = None, harm
+    state.shrink, state.workload.holds = None, replace(holds, rollback=_rollback(harm))
 
 
 def _blame_memory(kill: Incident, state: PodState) -> Incident | None:
     """It is ours if we had lowered the limit. The workload's memory then does not go under its template's again."""
     if kill.size.memory.limit >= state.template.memory.limit:
         return None
-    state.workload.harm, state.workload.oom_killed_at = kill, kill.at
+    state.workload.holds = replace(state.workload.holds, rollback=_rollback(kill), oom_killed_at=whole_second(kill.at))
     return kill
+
+
+def _rollback(harm: Incident) -> Rollback:
+    return Rollback(harm.symptom.value, whole_second(harm.at), harm.size)

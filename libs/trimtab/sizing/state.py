@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from trimtab.api.size import Size
+from trimtab.api.workload_size import Floor, Learned
 from trimtab.capacity.in_flight import HeldConnections
 from trimtab.sizing.decision import Decision, LawState
-from trimtab.sizing.floors import FadingFloor
 from trimtab.sizing.harm import Incident, Shrink
 from trimtab.sizing.history import History
 from trimtab.sizing.lull import Lull
@@ -20,19 +20,19 @@ from trimtab.sizing.timeline import Timeline
 
 @dataclass
 class WorkloadState:
-    """What the pods behind one Service share."""
+    """What the pods of one workload share, for one container. All but the laws' state is stored."""
 
-    learned: LawState | None = None  # of their load, for a pod that joins them
-    harm: Incident | None = None  # the last that we did
-    failed: FadingFloor | None = None  # above a size at which a pod failed
-    slowed: FadingFloor | None = None  # above one at which it was too slow
-    oom_killed_at: float = -math.inf  # under a limit that we had lowered
+    holds: Learned = field(default_factory=Learned)  # without the peaks
+    need: Peak = field(default_factory=Peak)  # the millicores of one pod
+    working_set: Peak = field(default_factory=Peak)
+    law_states: dict[tuple[str, str], LawState] = field(default_factory=dict)  # by law and source, for a pod that joins
 
 
 @dataclass
 class PodState:
     workload: WorkloadState = field(default_factory=WorkloadState)
-    first_size: Size | None = None
+    first_size: Size | None = None  # if we saw it before any resize
+    is_new: bool = True  # it has had no step yet
     template: Size = field(default_factory=Size)  # the first size stands in for what the template does not give
     cpu: int = 0  # in force at the last step
     proposed: int = 0  # by the last step
@@ -49,14 +49,14 @@ class PodState:
     peers: int = 0
     thinned_at: float = -math.inf  # when a good part of its peers last left
     threads: ThreadLimit = field(default_factory=ThreadLimit)
-    need: Peak = field(default_factory=Peak)  # in cores
+    back_since: float = -math.inf  # when it last saw a load that had vanished come back
     lull: Lull = field(default_factory=Lull)
     up_since: datetime | None = None  # when it first became ready after its last start
     use: RecentUse = field(default_factory=RecentUse)
     sees_throttling: bool = False
     limits: Timeline = field(default_factory=Timeline)
     pressure: Pressure | None = None
-    throttled: FadingFloor | None = None  # above a limit that throttled it
+    throttled: Floor | None = None  # above a limit that throttled it
 
     # The safety net's
     shrink: Shrink | None = None

@@ -17,6 +17,7 @@ from trimtab.messages.nodescales import Binding
 from trimtab.messages.samples import Sample
 from trimtab.sizing import constants, reading, safety_net
 from trimtab.sizing.decision import Decision, Findings, LawState, blank, decide, inherited
+from trimtab.sizing.failover import note_failover
 from trimtab.sizing.guards import guarded
 from trimtab.sizing.harm import Incident
 from trimtab.sizing.laws import LAWS
@@ -76,12 +77,13 @@ def _read(seen: Observation, state: PodState) -> Reading[float] | None:
 
 def _law_state(pod: _Fresh) -> LawState:
     """Only a pod that we saw join takes over what its siblings know. One that we find running has its own load."""
-    state, elders = pod.state, pod.state.workload.learned
+    state, policy = pod.state, pod.seen.policy
+    elders = state.workload.law_states.get((policy.law, policy.source))
     if state.learned is not None:
         return state.learned
     if elders is not None and state.has_joined and not state.is_joining:
         return inherited(elders)
-    return blank(LAWS[pod.seen.policy.law])
+    return blank(LAWS[policy.law])
 
 
 def _learn(
@@ -89,11 +91,12 @@ def _learn(
 ) -> None:
     state.decision, state.learned = decision, learned
     if not state.is_joining:
-        state.workload.learned = learned
+        state.workload.law_states[seen.policy.law, seen.policy.source] = learned
+        note_failover(state, decision, seen.container.cpu, now)
         sharing = carriers(seen.cohort, seen.container.domain)
         state.lull.note(now, decision.reading.throughput, seen.container.cpu, sharing, period)
     demand, usage = decision.demand / seen.cohort.peers, seen.usage
-    state.need.note(now, demand + decision.reserve)
+    state.workload.need.note(now, round(1000 * (demand + decision.reserve)))
     size = min(seen.container.size.cpu.request / 1000, state.history.size_during(usage)) if usage else 0
     state.threads.note(now, usage, slow=decision.urgency > 1, demand=demand, size=size)
 

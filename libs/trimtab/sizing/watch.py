@@ -3,10 +3,9 @@
 import math
 from datetime import datetime
 
-from trimtab.api.size import Amount, Size
 from trimtab.capacity.in_flight import without_held
 from trimtab.sizing import constants
-from trimtab.sizing.floors import FadingFloor, higher
+from trimtab.sizing.floors import raised
 from trimtab.sizing.harm import Shrink
 from trimtab.sizing.history import History
 from trimtab.sizing.memory import note_memory
@@ -14,6 +13,7 @@ from trimtab.sizing.observation import Observation
 from trimtab.sizing.pressure import pressure_on
 from trimtab.sizing.reading import is_joining
 from trimtab.sizing.state import PodState
+from trimtab.sizing.template import template_for
 
 
 def watch(seen: Observation, state: PodState, now: datetime, period: float) -> Observation:
@@ -21,9 +21,10 @@ def watch(seen: Observation, state: PodState, now: datetime, period: float) -> O
     if seen.sample:
         sample, state.held_connections = without_held(state.held_connections, seen.sample, seen.policy.target)
         seen = seen._replace(sample=sample)
-    joining = is_joining(seen, now, period, first_sight=state.first_size is None)
+    joining = is_joining(seen, now, period, first_sight=state.is_new)
     if joining != state.is_joining:  # what a pod shows as it joins is no guide to the rest of its life
         state.history, state.learned, state.has_joined, state.is_joining = History(), None, True, joining
+    state.is_new, state.template = False, template_for(seen, state, now.timestamp())
     _note_size(seen, state, now.timestamp())
     _note_usage(seen, state, now.timestamp(), period)
     note_memory(seen, state, now)
@@ -32,12 +33,11 @@ def watch(seen: Observation, state: PodState, now: datetime, period: float) -> O
 
 def _note_size(seen: Observation, state: PodState, now: float) -> None:
     container, cohort = seen.container, seen.cohort
-    first = state.first_size = state.first_size or container.size
-    state.template = Size(_or(container.template.cpu, first.cpu), _or(container.template.memory, first.memory))
     if state.proposed <= container.cpu < state.cpu:  # less than we asked for is a bound's doing, or a full node's
         decision = state.decision
         rate = decision.demand / decision.cost / cohort.peers if decision and decision.cost else 0
-        state.shrink = Shrink(now, rate, state.use.cores)
+        was_slow_before = decision is not None and decision.found.slow
+        state.shrink = None if was_slow_before else Shrink(now, rate, state.use.cores)
     elif container.cpu > state.cpu:
         state.shrink = None
     if cohort.peers <= constants.THINNED * state.peers:
@@ -47,11 +47,6 @@ def _note_size(seen: Observation, state: PodState, now: float) -> None:
     state.history.note(
         now, container.cpu / 1000, cohort.peers, resized_at=container.resized_at, joined_at=cohort.changed_at
     )
-
-
-def _or(template: Amount, first: Amount) -> Amount:
-    """A LimitRange or a webhook may have given the pod what its template lacks."""
-    return Amount(template.request or first.request, template.limit or first.limit)
 
 
 def _note_usage(seen: Observation, state: PodState, now: float, period: float) -> None:
@@ -69,4 +64,4 @@ def _note_usage(seen: Observation, state: PodState, now: float, period: float) -
     state.pressure = pressure_on(seen, usage, state.limits, state.template.cpu.limit)
     if state.pressure and (usage.throttled or 0) >= constants.THROTTLED:
         floor = math.ceil(constants.FLOOR_AFTER_THROTTLING * state.pressure.limit)
-        state.throttled = higher(state.throttled, FadingFloor(floor, now, state.use.cores), state.use.cores)
+        state.throttled = raised(state.throttled, floor, now, state.use.cores)

@@ -1,4 +1,4 @@
-"""The part of an SLA's status that is about its count. The recommender writes the rest, as another field manager."""
+"""The part of an SLA's status that is about its count. The aggregator writes the rest, as another field manager."""
 
 from trimtab.api.conditions import stamped
 from trimtab.api.kinds import SLA

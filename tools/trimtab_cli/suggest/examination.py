@@ -21,9 +21,10 @@ from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import Kube, ignoring
 from trimtab.messages.samples import Sample
 from trimtab.metrics import kubernetes, promql
-from trimtab.metrics.config import CUSTOM_METRICS, SIDECAR, MetricsConfig
+from trimtab.metrics.config import MetricsConfig
 from trimtab.metrics.sidecar_format import PATH, PORT, SidecarReply
 from trimtab.metrics.source import Scope, SourceError
+from trimtab.metrics.sources import CUSTOM_METRICS, SIDECAR
 from trimtab.runtime import clock
 from trimtab_cli.existence import absence
 from trimtab_cli.output import progress

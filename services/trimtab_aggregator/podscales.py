@@ -10,7 +10,7 @@ from trimtab.api.size import ResourceList, amount_of
 from trimtab.api.sla import NODE_LABEL, PodScale, PodScaleSpec, PodScaleStatus
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.messages.nodescales import Entry
-from trimtab_recommender.report import moved
+from trimtab_aggregator.report import moved
 
 
 def pod_scale_key(pod: Key) -> Key:

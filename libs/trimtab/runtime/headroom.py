@@ -5,6 +5,7 @@ it were all or nothing, what had been put off would come back at once, and make 
 """
 
 import math
+import random
 
 _HICCUP = 0.5  # seconds; any busy machine keeps a process waiting this long now and then
 _FEWEST_TURNS = 4  # asking is only a part of the work, so even a lone partition may not spend its period on it
@@ -19,8 +20,12 @@ class Headroom:
     def share(self, now: float) -> float:
         return math.exp(min(math.log(self._cut_to) + _RECOVERY * (now - self._cut_at) / self._period, 0))
 
+    def has_time(self, now: float) -> bool:
+        """For one piece of optional work. It is drawn by lot, so that no pod or SLA is always the one to wait."""
+        return random.random() < self.share(now)
+
     def note(self, now: float, waited: float, partitions: int) -> None:
-        """A node's pods were asked `waited` seconds into their partition's turn, by a replica that holds this many."""
+        """Work began `waited` seconds late, in a replica that holds this many partitions."""
         is_late = waited > max(self._period / max(partitions, _FEWEST_TURNS), _HICCUP)
         if is_late and now - self._cut_at >= self._period / 2:  # a cut needs time to show
             self._cut_to, self._cut_at = max(_CUT * self.share(now), _LEAST), now

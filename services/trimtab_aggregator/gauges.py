@@ -11,7 +11,7 @@ from trimtab.api.meta import Key, find_condition
 from trimtab.api.quantity import parse
 from trimtab.api.sla import SlaStatus
 
-# `namespace` would collide with the label that Prometheus gives the recommender's own pod.
+# `namespace` would collide with the label that Prometheus gives the aggregator's own pod.
 _LABELS = ("sla_namespace", "sla")
 _FIGURES: dict[str, tuple[str, str, Callable[[str], float]]] = {
     "target": ("trimtab_sla_target_seconds", "The target.", duration.seconds),

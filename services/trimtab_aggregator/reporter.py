@@ -21,22 +21,22 @@ from trimtab.errors import InputError
 from trimtab.gate import Gate
 from trimtab.kube.client import ApiError, ignoring
 from trimtab.matching.managed_pod import Coverage
-from trimtab.matching.pod_matcher import PodMatcher
+from trimtab.matching.pod_matcher import KINDS, PodMatcher
 from trimtab.messages.decisions import Reference, workload_of
 from trimtab.messages.narration import status_verdict
 from trimtab.messages.nodescales import Entry
 from trimtab.messages.reconcile import Stub
 from trimtab.runtime import clock
+from trimtab.runtime.budget import WriteBudget
 from trimtab.runtime.events import Recorder
+from trimtab.runtime.headroom import Headroom
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
-from trimtab_recommender import report
-from trimtab_recommender.gauges import SlaGauges
-from trimtab_recommender.latest_grants import LatestGrants
-from trimtab_recommender.podscales import is_outdated, pod_scale_key, pod_scale_of
-from trimtab_recommender.proposer import Proposer
-from trimtab_recommender.role import CONTROL_KINDS
-from trimtab_recommender.turns import until_turn
+from trimtab.runtime.turns import until_turn
+from trimtab_aggregator import report
+from trimtab_aggregator.gauges import SlaGauges
+from trimtab_aggregator.latest_grants import LatestGrants
+from trimtab_aggregator.podscales import is_outdated, pod_scale_key, pod_scale_of
 
 _FIGURES_EVERY = 2  # periods, at most
 _POD_SCALES_EVERY = 3
@@ -49,13 +49,13 @@ class Reporter:
         service: Service,
         matcher: PodMatcher,
         grants: NodeScalesCache,
-        proposer: Proposer,
+        budget: WriteBudget,
         period: float,
-        writes_per_second: float,
     ) -> None:
         self._service, self._cache, self._kube = service, service.cache, service.kube
-        self._matcher, self._proposer, self._period = matcher, proposer, period
-        self._budget = service.budget(writes_per_second)
+        self._matcher, self._budget, self._period = matcher, budget, period
+        self._headroom = Headroom(period)
+        self._due_at: dict[Key, float] = {}
         self._events = Recorder(service.kube, service.role.account, self._budget, service.problems)
         self._grants, self._reverts = LatestGrants(grants, period), Reverts(period)
         self._pod_scales = self._cache[POD_SCALE].index(
@@ -65,19 +65,25 @@ class Reporter:
         self._reported_stubs: dict[Key, Stub] = {}
         self._written_at: dict[tuple[str, Key], float] = {}
 
-        self._slas = service.controller("report", self.reconcile_sla, keys=self._cache[SLA].keys, needs=CONTROL_KINDS)
+        self._slas = service.controller("report", self.reconcile_sla, keys=self._cache[SLA].keys, needs=KINDS)
         self._labels = service.controller(
             "label", self.reconcile_label, keys=self._cache[SERVICE].keys, needs=(SLA, SERVICE)
         )
         self._gauges = SlaGauges(lambda key: self._slas.may_write(key) and self._cache[SLA].get(key) is not None)
         self._cache[SLA].on_change(self._on_sla)
+        service.leases.on_change(self._due_at.clear)
         self._cache[SLA].on_stub(self._slas.add)
         self._cache[SERVICE].on_change(self._on_service)
         self._cache[POD].on_put(self._on_pod)
 
     async def reconcile_sla(self, key: Key) -> float | None:
+        now = time.monotonic()
+        self._headroom.note(now, now - self._due_at.pop(key, now), partitions=1)
         async with self._gate.place():
-            return await self._report(key)
+            delay = await self._report(key)
+        if delay is not None:
+            self._due_at[key] = time.monotonic() + delay
+        return delay
 
     async def reconcile_label(self, key: Key) -> float | None:
         if (service := self._cache[SERVICE].get(key)) is None:
@@ -126,7 +132,7 @@ class Reporter:
                 await self._events.once(POD, pod, "Warning", obstacle.reason, f"not resized: {obstacle.message}")
         if self._cache.installed(POD_SCALE) and not self._cache.stale_reason([POD_SCALE]):
             await self._write_pod_scales(key, coverage, entries)
-        periods = max(math.ceil(self._proposer.managed() / _PODS_PER_SECOND / self._period), 1)
+        periods = max(math.ceil(len(self._grants) / _PODS_PER_SECOND / self._period), 1)
         return until_turn(zlib.crc32(str(key).encode()) / 2**32, periods * self._period)
 
     async def _report_stub(self, key: Key, stub: Stub) -> None:
@@ -154,7 +160,7 @@ class Reporter:
             await self._budget.spend()
         elif not (
             self._is_due("status", sla.key, _FIGURES_EVERY)
-            and self._proposer.has_time()
+            and self._headroom.has_time(time.monotonic())
             and self._budget.spend_if_spare()
         ):
             return
@@ -165,7 +171,7 @@ class Reporter:
 
     async def _write_pod_scales(self, key: Key, coverage: Coverage, entries: Mapping[str, Entry]) -> None:
         """A pod that has come or gone is seen to at once. Figures are compared only now and then."""
-        refresh = self._is_due("podscales", key, _POD_SCALES_EVERY) and self._proposer.has_time()
+        refresh = self._is_due("podscales", key, _POD_SCALES_EVERY) and self._headroom.has_time(time.monotonic())
         reported = {scale.spec.pod for scale in self._pod_scales[key]}
         names = {managed.pod.metadata.name for managed in coverage.managed_pods}
         for scale in self._pod_scales[key]:

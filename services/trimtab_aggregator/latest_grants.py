@@ -16,6 +16,10 @@ class LatestGrants:
     def __init__(self, grants: NodeScalesCache, period: float) -> None:
         self._grants, self._lasts = grants, VOID_AFTER_PERIODS * period
         self._seen: dict[Key, dict[str, tuple[float, Entry]]] = {}  # by SLA and pod UID: when, and what
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
 
     def of(self, sla: Key, coverage: Coverage) -> dict[str, Entry]:
         """By pod UID."""
@@ -27,7 +31,8 @@ class LatestGrants:
                 seen[uid] = now, found[uid]
             elif uid in before and now - before[uid][0] <= self._lasts:
                 seen[uid] = before[uid]
+        self._count += len(seen) - len(before)
         return {uid: entry for uid, (_, entry) in seen.items()}
 
     def forget(self, sla: Key) -> None:
-        self._seen.pop(sla, None)
+        self._count -= len(self._seen.pop(sla, {}))

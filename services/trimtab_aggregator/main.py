@@ -1,0 +1,30 @@
+"""The aggregator service."""
+
+from dataclasses import dataclass
+
+from trimtab.matching.pod_matcher import PodMatcher
+from trimtab.matching.settings import SizingSettings
+from trimtab.messages.nodescales import GRANTED
+from trimtab.metrics.config import load_config
+from trimtab.runtime.service import Service
+from trimtab.runtime.settings import Positive
+from trimtab_aggregator.checkpointer import Checkpointer
+from trimtab_aggregator.reporter import Reporter
+from trimtab_aggregator.role import ROLE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(SizingSettings):
+    reports_per_second: Positive = 20
+    """Writes of status, WorkloadSizes, PodScales, labels and events a second, over all replicas."""
+
+
+async def main(*, settings: Settings = Settings()) -> None:
+    """Store what is known of each workload, and report on each SLA."""
+    config = load_config(settings.metrics_config, settings.prometheus_url)
+    service = Service(ROLE, settings)
+    matcher, budget = PodMatcher(service.cache, config, service.pauses.on), service.budget(settings.reports_per_second)
+    service.pauses.on_change(lambda _: matcher.forget_pods())
+    Reporter(service, matcher, service.node_scales(GRANTED), budget, settings.period)
+    Checkpointer(service, budget)
+    await service.run()

@@ -1,0 +1,3 @@
+"""Measures the managed pods, and publishes what it finds by node."""
+
+__all__: list[str] = []

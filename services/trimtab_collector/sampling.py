@@ -1,0 +1,112 @@
+"""Fetches each pod's sample and usage. A source that serves many pods is asked once per SLA and period."""
+
+from collections.abc import Coroutine
+from typing import Any
+
+import aiohttp
+
+from trimtab.api import duration
+from trimtab.matching.managed_pod import ManagedPod
+from trimtab.matching.pod_matcher import PodMatcher
+from trimtab.messages.samples import Sample, Usage
+from trimtab.messages.signals import Signal
+from trimtab.metrics import kubernetes, promql
+from trimtab.metrics.config import MetricsConfig
+from trimtab.metrics.prometheus import Prometheus
+from trimtab.metrics.shared_calls import SharedCall, SharedCalls, fresh
+from trimtab.metrics.source import Answer, Scope, SourceError
+from trimtab.metrics.sources import SOURCES
+from trimtab.metrics.sources.protocol import Clients
+from trimtab.runtime.service import Service
+
+_USAGE_MAX_AGE = 120.0
+
+
+class Sampler:
+    def __init__(
+        self,
+        service: Service,
+        matcher: PodMatcher,
+        config: MetricsConfig,
+        session: aiohttp.ClientSession,
+        period: float,
+    ) -> None:
+        self._kube, self._problems = service.kube, service.problems
+        self._matcher, self._config, self._calls = matcher, config, SharedCalls(period)
+        self._sources = {name: source(Clients(service.kube, self._calls)) for name, source in SOURCES.items()}
+        self._prometheus = Prometheus(config.prometheus, session) if config.prometheus else None
+        self._usage_window = config.prometheus.usage_window if config.prometheus and config.prometheus.usage else None
+
+    async def measure(self, managed: ManagedPod) -> Signal:
+        # The usage is on its way while the sample is fetched.
+        if self._usage_window:
+            self._ask_prometheus(managed)
+        else:
+            self._ask_metrics_api(managed)
+        sample, problem = None, ""
+        if managed.policy.has_latency:
+            try:
+                sample = await self._sample(managed)
+            except SourceError as error:
+                self._problems.skipped("metrics", str(managed.pod.key), str(error))
+                sample, problem = None, str(error)
+        usage = await self._usage(managed)
+        if usage is None and not managed.policy.has_latency:
+            problem = "neither Prometheus nor metrics.k8s.io has its CPU usage"
+        return Signal(managed.pod.metadata.uid, managed.container.name, managed.policy.source, sample, usage, problem)
+
+    def forget_idle(self) -> None:
+        self._calls.forget_idle()
+        for source in self._sources.values():
+            source.forget_idle()
+
+    async def _sample(self, managed: ManagedPod) -> Sample:
+        policy = managed.policy
+        if source := self._sources.get(policy.source):
+            return await source.sample(managed.pod, policy.port)
+        answer, _ = await self._ask_prometheus(managed).answer()
+        return fresh(answer, managed.pod, duration.seconds(self._config.queries[policy.source].max_age))
+
+    async def _usage(self, managed: ManagedPod) -> Usage | None:
+        namespace, name = managed.key
+        try:
+            if self._usage_window:
+                _, answer = await self._ask_prometheus(managed).answer()
+                if name in answer.found:
+                    return fresh(answer, managed.pod, _USAGE_MAX_AGE)
+        except SourceError as error:
+            self._problems.skipped("usage", "Prometheus", str(error))
+        try:
+            answer = await self._ask_metrics_api(managed).answer()
+            if name in answer.found or name in answer.problems:
+                return fresh(answer, managed.pod, _USAGE_MAX_AGE)
+        except SourceError as error:
+            self._problems.skipped("usage", f"metrics.k8s.io in {namespace}", str(error))
+        return None
+
+    def _ask_metrics_api(self, managed: ManagedPod) -> SharedCall[Answer[Usage]]:
+        scope = managed.key.namespace, managed.container.name
+
+        def ask() -> Coroutine[Any, Any, Answer[Usage]]:
+            known = self._calls.previous(scope)
+            return kubernetes.resource_usage(self._kube, *scope, known.found if isinstance(known, Answer) else {})
+
+        return self._calls.once(scope, ask)
+
+    def _ask_prometheus(self, managed: ManagedPod) -> SharedCall[tuple[Answer[Sample], Answer[Usage]]]:
+        policy = managed.policy
+        queries, window = self._config.queries.get(policy.source), self._usage_window
+
+        async def ask() -> tuple[Answer[Sample], Answer[Usage]]:
+            assert self._prometheus
+            pods = {managed.key.name, *(each.key.name for each in self._matcher.coverage(managed.sla).managed_pods)}
+            scope = Scope(
+                managed.key.namespace, policy.container, tuple(sorted(pods)), policy.target, policy.percentile
+            )
+            result = await self._prometheus.query(promql.query_for(scope, queries, window), scope.namespace)
+            return (
+                promql.samples_in(result, scope, queries) if queries else Answer(),
+                promql.usage_in(result, scope, window) if window else Answer(),
+            )
+
+        return self._calls.once((managed.sla.metadata.uid, policy), ask)

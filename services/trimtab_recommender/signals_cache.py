@@ -1,0 +1,60 @@
+"""The latest signals of each node, and which of them have yet to be decided on."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from opentelemetry import propagate
+from opentelemetry.context import Context
+
+from trimtab.bus.follower import Delivery
+from trimtab.messages.nodescales import VOID_AFTER_PERIODS
+from trimtab.messages.signals import SIGNALS, NodeSignals, Signal
+from trimtab.runtime import clock
+
+
+@dataclass
+class Received:
+    message: NodeSignals
+    headers: dict[str, str]
+    at: float  # monotonic
+    is_new: bool = True
+
+    @cached_property
+    def signals(self) -> dict[tuple[str, str, str], Signal]:
+        """By pod UID, container and source."""
+        return {(each.uid, each.container, each.source): each for each in self.message.signals}
+
+    @property
+    def trace(self) -> Context:
+        return propagate.extract(self.headers)
+
+
+class SignalsCache:
+    stream = SIGNALS.stream
+
+    def __init__(self, period: float, on_signals: Callable[[str], None]) -> None:
+        self._lasts, self._on_signals = VOID_AFTER_PERIODS * period, on_signals
+        self._latest: dict[str, Received] = {}
+        self.caught_up = False
+
+    def get(self, node: str) -> Received | None:
+        """None if the collector has been silent on this node for too long."""
+        received = self._latest.get(node)
+        if received and abs((clock.now() - received.message.time).total_seconds()) <= self._lasts:
+            return received
+        return None
+
+    def forget_void(self) -> None:
+        self._latest = {node: received for node, received in self._latest.items() if self.get(node)}
+
+    def reset(self) -> None:
+        self._latest.clear()
+
+    def accept(self, delivery: Delivery) -> None:
+        message = SIGNALS.decode(delivery.payload)
+        if SIGNALS.values(delivery.subject) != (message.node,):
+            raise ValueError("the message is about another node than its subject")
+        self._latest[message.node] = Received(message, delivery.headers, time.monotonic())
+        self._on_signals(message.node)
