@@ -11,6 +11,16 @@ info:
     any other byte outside `A-Z a-z 0-9 -` as `=XX`. A channel marked `x-internal` may change with any release.
 defaultContentType: application/json
 channels:
+  signals:
+    address: trimtab.v1.signals.{node}
+    summary: The samples and the usage of one node's managed containers.
+    parameters:
+      node: {}
+    messages:
+      NodeSignals:
+        payload:
+          $ref: messages/NodeSignals.schema.json
+    x-stream: trimtab-signals
   nodescales.proposed:
     address: trimtab.v1.nodescales.proposed.{node}
     summary: The sizes that the recommender wants for one node's pods.
@@ -31,6 +41,17 @@ channels:
         payload:
           $ref: messages/NodeScales.schema.json
     x-stream: trimtab-granted
+  rollups:
+    address: trimtab.v1.rollups.{namespace}.{name}
+    summary: What has been learned of one container, for the WorkloadSize of this name.
+    parameters:
+      namespace: {}
+      name: {}
+    messages:
+      Rollup:
+        payload:
+          $ref: messages/Rollup.schema.json
+    x-stream: trimtab-rollups
   reconcile.node:
     address: trimtab.v1.reconcile.node.{namespace}.{name}
     summary: The present state of one Node.
@@ -366,6 +387,19 @@ channels:
       ReconcileEvent.probefailure:
         payload:
           $ref: internal/ReconcileEvent.probefailure.schema.json
+    x-stream: trimtab-cluster
+    x-internal: true
+    x-format: 2
+  reconcile.workloadsize:
+    address: trimtab.v1.reconcile.workloadsize.{namespace}.{name}
+    summary: The present state of one WorkloadSize.
+    parameters:
+      namespace: {}
+      name: {}
+    messages:
+      ReconcileEvent.workloadsize:
+        payload:
+          $ref: internal/ReconcileEvent.workloadsize.schema.json
     x-stream: trimtab-cluster
     x-internal: true
     x-format: 2
@@ -735,6 +769,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/reconcile.probefailure'
+  watcher.sends.reconcile.workloadsize:
+    action: send
+    channel:
+      $ref: '#/channels/reconcile.workloadsize'
   watcher.sends.reconcile.intelligenthorizontalpodautoscaler:
     action: send
     channel:
@@ -767,10 +805,18 @@ operations:
     action: send
     channel:
       $ref: '#/channels/synced'
+  collector.sends.signals:
+    action: send
+    channel:
+      $ref: '#/channels/signals'
   recommender.sends.nodescales.proposed:
     action: send
     channel:
       $ref: '#/channels/nodescales.proposed'
+  recommender.sends.rollups:
+    action: send
+    channel:
+      $ref: '#/channels/rollups'
   recommender.sends.decisions:
     action: send
     channel:
@@ -799,6 +845,14 @@ operations:
     action: send
     channel:
       $ref: '#/channels/mentions'
+  aggregator.sends.decisions:
+    action: send
+    channel:
+      $ref: '#/channels/decisions'
+  aggregator.sends.mentions:
+    action: send
+    channel:
+      $ref: '#/channels/mentions'
   horizontal.sends.decisions:
     action: send
     channel:
@@ -823,6 +877,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/mentions'
+  recommender.receives.signals:
+    action: receive
+    channel:
+      $ref: '#/channels/signals'
   recommender.receives.nodescales.granted:
     action: receive
     channel:
@@ -835,6 +893,14 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/nodescales.granted'
+  aggregator.receives.nodescales.granted:
+    action: receive
+    channel:
+      $ref: '#/channels/nodescales.granted'
+  aggregator.receives.rollups:
+    action: receive
+    channel:
+      $ref: '#/channels/rollups'
   horizontal.receives.nodescales.granted:
     action: receive
     channel:

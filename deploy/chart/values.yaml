@@ -31,6 +31,11 @@ watcher: &service
   podAnnotations: {}
   extraEnv: []
 
+collector: *service
+
+aggregator: *service
+
+# The collector and the aggregator read the settings below too.
 recommender:
   <<: *service
   period: 5

@@ -4,6 +4,7 @@ kind: Kustomization
 resources:
 - servicelevelagreements.yaml
 - podscales.yaml
+- workloadsizes.yaml
 - intelligenthorizontalpodautoscalers.yaml
 - horizontalportraits.yaml
 - replicaprofiles.yaml

@@ -77,6 +77,46 @@ spec:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
+  name: trimtab-aggregator
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: aggregator
+spec:
+  maxUnavailable: 1
+  # While NATS is away no service is ready, and that must not block a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: trimtab
+      app.kubernetes.io/instance: "trimtab"
+      app.kubernetes.io/component: aggregator
+---
+# Source: trimtab/templates/services.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: trimtab-collector
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: collector
+spec:
+  maxUnavailable: 1
+  # While NATS is away no service is ready, and that must not block a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: trimtab
+      app.kubernetes.io/instance: "trimtab"
+      app.kubernetes.io/component: collector
+---
+# Source: trimtab/templates/services.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
   name: trimtab-console
   namespace: "trimtab"
   labels:
@@ -249,6 +289,30 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   labels:
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+  name: trimtab-aggregator
+  namespace: trimtab
+automountServiceAccountToken: true
+---
+# Source: trimtab/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+  name: trimtab-collector
+  namespace: trimtab
+automountServiceAccountToken: true
+---
+# Source: trimtab/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
     app.kubernetes.io/component: console
     app.kubernetes.io/instance: trimtab
     app.kubernetes.io/name: trimtab
@@ -373,6 +437,32 @@ data:
 apiVersion: v1
 kind: ConfigMap
 metadata:
+  name: trimtab-aggregator
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: aggregator
+data:
+  metrics.yaml: '{}'
+---
+# Source: trimtab/templates/services.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: trimtab-collector
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: collector
+data:
+  metrics.yaml: '{}'
+---
+# Source: trimtab/templates/services.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
   name: trimtab-console
   namespace: "trimtab"
   labels:
@@ -424,6 +514,85 @@ rules:
   - apiGroups: [trimtab.io]
     resources: [pauses]
     verbs: [get, list, watch, create, update, patch, delete]
+---
+# Source: trimtab/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+  name: trimtab-aggregator
+rules:
+  - apiGroups:
+    - trimtab.io
+    resources:
+    - clusterpauses
+    verbs:
+    - list
+  - apiGroups:
+    - trimtab.io
+    resources:
+    - pauses
+    verbs:
+    - list
+  - apiGroups:
+    - systemautoscaler.polimi.it
+    resources:
+    - servicelevelagreements/status
+    verbs:
+    - patch
+  - apiGroups:
+    - trimtab.io
+    resources:
+    - workloadsizes
+    verbs:
+    - create
+    - patch
+  - apiGroups:
+    - systemautoscaler.polimi.it
+    resources:
+    - podscales
+    verbs:
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - ""
+    resources:
+    - services
+    verbs:
+    - patch
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+---
+# Source: trimtab/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+  name: trimtab-collector
+rules:
+  - apiGroups:
+    - metrics.k8s.io
+    resources:
+    - pods
+    verbs:
+    - list
+  - apiGroups:
+    - custom.metrics.k8s.io
+    resources:
+    - '*'
+    verbs:
+    - get
 ---
 # Source: trimtab/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -713,44 +882,6 @@ rules:
     - pauses
     verbs:
     - list
-  - apiGroups:
-    - systemautoscaler.polimi.it
-    resources:
-    - servicelevelagreements/status
-    verbs:
-    - patch
-  - apiGroups:
-    - systemautoscaler.polimi.it
-    resources:
-    - podscales
-    verbs:
-    - create
-    - patch
-    - delete
-  - apiGroups:
-    - ""
-    resources:
-    - services
-    verbs:
-    - patch
-  - apiGroups:
-    - ""
-    resources:
-    - events
-    verbs:
-    - create
-  - apiGroups:
-    - metrics.k8s.io
-    resources:
-    - pods
-    verbs:
-    - list
-  - apiGroups:
-    - custom.metrics.k8s.io
-    resources:
-    - '*'
-    verbs:
-    - get
 ---
 # Source: trimtab/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -884,6 +1015,7 @@ rules:
     resourceNames:
     - servicelevelagreements.systemautoscaler.polimi.it
     - podscales.systemautoscaler.polimi.it
+    - workloadsizes.trimtab.io
     - intelligenthorizontalpodautoscalers.autoscaling.kapacitystack.io
     - horizontalportraits.autoscaling.kapacitystack.io
     - replicaprofiles.autoscaling.kapacitystack.io
@@ -1008,6 +1140,13 @@ rules:
     - list
     - watch
   - apiGroups:
+    - trimtab.io
+    resources:
+    - workloadsizes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - autoscaling.kapacitystack.io
     resources:
     - intelligenthorizontalpodautoscalers
@@ -1056,6 +1195,42 @@ rules:
     verbs:
     - list
     - watch
+---
+# Source: trimtab/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: aggregator
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+  name: trimtab-aggregator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: trimtab-aggregator
+subjects:
+  - kind: ServiceAccount
+    name: trimtab-aggregator
+    namespace: "trimtab"
+---
+# Source: trimtab/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: trimtab
+    app.kubernetes.io/name: trimtab
+  name: trimtab-collector
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: trimtab-collector
+subjects:
+  - kind: ServiceAccount
+    name: trimtab-collector
+    namespace: "trimtab"
 ---
 # Source: trimtab/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1238,6 +1413,191 @@ spec:
     app.kubernetes.io/component: nats
   ports:
     - {name: routes, port: 6222, appProtocol: tcp}
+---
+# Source: trimtab/templates/services.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: trimtab-aggregator
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: aggregator
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: trimtab
+      app.kubernetes.io/instance: "trimtab"
+      app.kubernetes.io/component: aggregator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: aggregator
+        app.kubernetes.io/instance: trimtab
+        app.kubernetes.io/name: trimtab
+      annotations:
+        trimtab.io/config: eb879359fa9e8277
+    spec:
+      serviceAccountName: trimtab-aggregator
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: trimtab
+              app.kubernetes.io/instance: "trimtab"
+              app.kubernetes.io/component: aggregator
+      containers:
+        - name: aggregator
+          image: "trimtab:dev"
+          imagePullPolicy: IfNotPresent
+          args: [run, aggregator]
+          env:
+            - {name: TRIMTAB_LISTEN, value: "0.0.0.0:8080"}
+            - {name: TRIMTAB_LOG_LEVEL, value: "info"}
+            - {name: TRIMTAB_METRICS_CONFIG, value: "/etc/trimtab/config/metrics.yaml"}
+            - {name: TRIMTAB_NATS_PASSWORD_FILE, value: "/etc/trimtab/nats/secret"}
+            - {name: TRIMTAB_NATS_URL, value: "nats://trimtab-nats:4222"}
+            - {name: TRIMTAB_NATS_USER, value: "aggregator"}
+            - {name: TRIMTAB_PERIOD, value: "5"}
+            - {name: TRIMTAB_REPORTS_PER_SECOND, value: "20"}
+          ports:
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats, mountPath: /etc/trimtab/nats, readOnly: true}
+            - {name: config, mountPath: /etc/trimtab/config, readOnly: true}
+      volumes:
+        - name: nats
+          projected:
+            sources:
+              - secret:
+                  name: trimtab-nats
+                  items: [{key: aggregator, path: secret}]
+        - name: config
+          configMap: {name: trimtab-aggregator}
+---
+# Source: trimtab/templates/services.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: trimtab-collector
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: collector
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: trimtab
+      app.kubernetes.io/instance: "trimtab"
+      app.kubernetes.io/component: collector
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: collector
+        app.kubernetes.io/instance: trimtab
+        app.kubernetes.io/name: trimtab
+      annotations:
+        trimtab.io/config: eb879359fa9e8277
+    spec:
+      serviceAccountName: trimtab-collector
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: trimtab
+              app.kubernetes.io/instance: "trimtab"
+              app.kubernetes.io/component: collector
+      containers:
+        - name: collector
+          image: "trimtab:dev"
+          imagePullPolicy: IfNotPresent
+          args: [run, collector]
+          env:
+            - {name: TRIMTAB_LISTEN, value: "0.0.0.0:8080"}
+            - {name: TRIMTAB_LOG_LEVEL, value: "info"}
+            - {name: TRIMTAB_METRICS_CONFIG, value: "/etc/trimtab/config/metrics.yaml"}
+            - {name: TRIMTAB_NATS_PASSWORD_FILE, value: "/etc/trimtab/nats/secret"}
+            - {name: TRIMTAB_NATS_URL, value: "nats://trimtab-nats:4222"}
+            - {name: TRIMTAB_NATS_USER, value: "collector"}
+            - {name: TRIMTAB_PERIOD, value: "5"}
+          ports:
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: nats, mountPath: /etc/trimtab/nats, readOnly: true}
+            - {name: config, mountPath: /etc/trimtab/config, readOnly: true}
+      volumes:
+        - name: nats
+          projected:
+            sources:
+              - secret:
+                  name: trimtab-nats
+                  items: [{key: collector, path: secret}]
+        - name: config
+          configMap: {name: trimtab-collector}
 ---
 # Source: trimtab/templates/services.yaml
 apiVersion: apps/v1
@@ -1659,7 +2019,6 @@ spec:
             - {name: TRIMTAB_NATS_URL, value: "nats://trimtab-nats:4222"}
             - {name: TRIMTAB_NATS_USER, value: "recommender"}
             - {name: TRIMTAB_PERIOD, value: "5"}
-            - {name: TRIMTAB_REPORTS_PER_SECOND, value: "20"}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:

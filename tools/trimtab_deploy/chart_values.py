@@ -147,7 +147,9 @@ class Chart(_Values):
     log_level: Literal["debug", "info", "warning", "error"]
     otlp_endpoint: _Url
     watcher: Service
+    collector: Service
     recommender: Recommender
+    aggregator: Service
     contention: Contention
     resizer: Resizer
     horizontal: Horizontal

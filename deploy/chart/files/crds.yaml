@@ -392,6 +392,328 @@ items:
 - apiVersion: apiextensions.k8s.io/v1
   kind: CustomResourceDefinition
   metadata:
+    name: workloadsizes.trimtab.io
+    labels:
+      app.kubernetes.io/part-of: trimtab
+    annotations:
+      helm.sh/resource-policy: keep
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      kustomize.toolkit.fluxcd.io/prune: disabled
+  spec:
+    group: trimtab.io
+    names:
+      kind: WorkloadSize
+      listKind: WorkloadSizeList
+      plural: workloadsizes
+      singular: workloadsize
+      categories:
+      - trimtab
+    scope: Namespaced
+    versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+      - name: Kind
+        type: string
+        jsonPath: .spec.workload.kind
+      - name: Workload
+        type: string
+        jsonPath: .spec.workload.name
+      - name: Template
+        type: integer
+        jsonPath: .status.containers[0].template.cpu.request
+      - name: Use
+        type: integer
+        jsonPath: .status.containers[0].use
+      - name: Recommended
+        type: integer
+        jsonPath: .status.containers[0].recommendation.cpu.request
+      - name: Reason
+        type: string
+        jsonPath: .status.containers[0].reason
+      - name: Age
+        type: date
+        jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: What trimtab knows of one workload. trimtab writes it, and it is deleted with the workload.
+          type: object
+          properties:
+            metadata:
+              type: object
+            spec:
+              description: Which workload this is about.
+              type: object
+              properties:
+                workload:
+                  description: The workload, in the same namespace.
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+              required:
+              - workload
+            status:
+              description: CPU is in millicores, and memory in bytes.
+              type: object
+              properties:
+                containers:
+                  type: array
+                  items:
+                    description: One container. All but `learned` is a report on one of the pods, as of the last checkpoint.
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      template:
+                        description: The CPU and memory of one container.
+                        type: object
+                        properties:
+                          cpu:
+                            description: One resource of one container, in millicores or bytes. Zero means that it is not
+                              set.
+                            type: object
+                            properties:
+                              request:
+                                type: integer
+                              limit:
+                                type: integer
+                          memory:
+                            description: One resource of one container, in millicores or bytes. Zero means that it is not
+                              set.
+                            type: object
+                            properties:
+                              request:
+                                type: integer
+                              limit:
+                                type: integer
+                      use:
+                        description: The most millicores that it had lately used.
+                        type: integer
+                        minimum: 0
+                        maximum: 4611686018427387904
+                      recommendation:
+                        description: The CPU and memory of one container.
+                        type: object
+                        properties:
+                          cpu:
+                            description: One resource of one container, in millicores or bytes. Zero means that it is not
+                              set.
+                            type: object
+                            properties:
+                              request:
+                                type: integer
+                              limit:
+                                type: integer
+                          memory:
+                            description: One resource of one container, in millicores or bytes. Zero means that it is not
+                              set.
+                            type: object
+                            properties:
+                              request:
+                                type: integer
+                              limit:
+                                type: integer
+                      reason:
+                        description: The rule that decided the recommendation.
+                        type: string
+                      learned:
+                        description: What has been learned of a container. Losing it would let the container shrink.
+                        type: object
+                        properties:
+                          cpuPeaks:
+                            description: The millicores that a pod needed, in the last day.
+                            type: array
+                            items:
+                              description: The most in one hour.
+                              type: object
+                              properties:
+                                hour:
+                                  type: string
+                                  format: date-time
+                                value:
+                                  type: integer
+                                  minimum: 0
+                                  maximum: 4611686018427387904
+                              required:
+                              - hour
+                              - value
+                          memoryPeaks:
+                            description: A pod's working set in bytes, in the last day.
+                            type: array
+                            items:
+                              description: The most in one hour.
+                              type: object
+                              properties:
+                                hour:
+                                  type: string
+                                  format: date-time
+                                value:
+                                  type: integer
+                                  minimum: 0
+                                  maximum: 4611686018427387904
+                              required:
+                              - hour
+                              - value
+                          firstSizes:
+                            type: array
+                            items:
+                              description: What the pods of one revision started with. It stands in for a template that cannot
+                                be read.
+                              type: object
+                              properties:
+                                revision:
+                                  type: string
+                                size:
+                                  description: The CPU and memory of one container.
+                                  type: object
+                                  properties:
+                                    cpu:
+                                      description: One resource of one container, in millicores or bytes. Zero means that
+                                        it is not set.
+                                      type: object
+                                      properties:
+                                        request:
+                                          type: integer
+                                        limit:
+                                          type: integer
+                                    memory:
+                                      description: One resource of one container, in millicores or bytes. Zero means that
+                                        it is not set.
+                                      type: object
+                                      properties:
+                                        request:
+                                          type: integer
+                                        limit:
+                                          type: integer
+                                seen:
+                                  type: string
+                                  format: date-time
+                              required:
+                              - revision
+                              - size
+                              - seen
+                          failover:
+                            description: A load that vanished at once, and is expected back for half an hour.
+                            type: object
+                            properties:
+                              since:
+                                type: string
+                                format: date-time
+                              rate:
+                                description: Requests a second, to all pods.
+                                type: number
+                                minimum: 0
+                                maximum: 1000000000000000.0
+                              cpu:
+                                description: The millicores that a pod had then.
+                                type: integer
+                                minimum: 0
+                                maximum: 4611686018427387904
+                            required:
+                            - since
+                            - rate
+                            - cpu
+                          failed:
+                            description: Above a size at which a pod failed.
+                            type: object
+                            properties:
+                              cpu:
+                                description: In millicores.
+                                type: integer
+                                minimum: 0
+                                maximum: 4611686018427387904
+                              since:
+                                type: string
+                                format: date-time
+                              use:
+                                description: Under less use than these millicores, it is lower in proportion.
+                                type: integer
+                                minimum: 0
+                                maximum: 4611686018427387904
+                            required:
+                            - cpu
+                            - since
+                          slowed:
+                            description: Above a size at which a pod missed its target.
+                            type: object
+                            properties:
+                              cpu:
+                                description: In millicores.
+                                type: integer
+                                minimum: 0
+                                maximum: 4611686018427387904
+                              since:
+                                type: string
+                                format: date-time
+                              use:
+                                description: Under less use than these millicores, it is lower in proportion.
+                                type: integer
+                                minimum: 0
+                                maximum: 4611686018427387904
+                            required:
+                            - cpu
+                            - since
+                          oomKilledAt:
+                            type: string
+                            format: date-time
+                            description: Under a memory limit that trimtab had lowered.
+                          rollback:
+                            description: The last one.
+                            type: object
+                            properties:
+                              symptom:
+                                description: How the harm showed, such as Restart or MissedTarget.
+                                type: string
+                              time:
+                                type: string
+                                format: date-time
+                              size:
+                                description: The CPU and memory of one container.
+                                type: object
+                                properties:
+                                  cpu:
+                                    description: One resource of one container, in millicores or bytes. Zero means that it
+                                      is not set.
+                                    type: object
+                                    properties:
+                                      request:
+                                        type: integer
+                                      limit:
+                                        type: integer
+                                  memory:
+                                    description: One resource of one container, in millicores or bytes. Zero means that it
+                                      is not set.
+                                    type: object
+                                    properties:
+                                      request:
+                                        type: integer
+                                      limit:
+                                        type: integer
+                            required:
+                            - symptom
+                            - time
+                            - size
+                    required:
+                    - name
+            apiVersion:
+              type: string
+            kind:
+              type: string
+          required:
+          - spec
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
     name: intelligenthorizontalpodautoscalers.autoscaling.kapacitystack.io
     labels:
       app.kubernetes.io/part-of: trimtab

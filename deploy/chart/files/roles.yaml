@@ -80,6 +80,7 @@ watcher:
     resourceNames:
     - servicelevelagreements.systemautoscaler.polimi.it
     - podscales.systemautoscaler.polimi.it
+    - workloadsizes.trimtab.io
     - intelligenthorizontalpodautoscalers.autoscaling.kapacitystack.io
     - horizontalportraits.autoscaling.kapacitystack.io
     - replicaprofiles.autoscaling.kapacitystack.io
@@ -201,6 +202,13 @@ watcher:
     - list
     - watch
   - apiGroups:
+    - trimtab.io
+    resources:
+    - workloadsizes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - autoscaling.kapacitystack.io
     resources:
     - intelligenthorizontalpodautoscalers
@@ -251,6 +259,23 @@ watcher:
     - watch
   ports: {}
   groups: []
+collector:
+  cluster: []
+  namespaced:
+  - apiGroups:
+    - metrics.k8s.io
+    resources:
+    - pods
+    verbs:
+    - list
+  - apiGroups:
+    - custom.metrics.k8s.io
+    resources:
+    - '*'
+    verbs:
+    - get
+  ports: {}
+  groups: []
 recommender:
   cluster:
   - apiGroups:
@@ -265,45 +290,7 @@ recommender:
     - pauses
     verbs:
     - list
-  namespaced:
-  - apiGroups:
-    - systemautoscaler.polimi.it
-    resources:
-    - servicelevelagreements/status
-    verbs:
-    - patch
-  - apiGroups:
-    - systemautoscaler.polimi.it
-    resources:
-    - podscales
-    verbs:
-    - create
-    - patch
-    - delete
-  - apiGroups:
-    - ''
-    resources:
-    - services
-    verbs:
-    - patch
-  - apiGroups:
-    - ''
-    resources:
-    - events
-    verbs:
-    - create
-  - apiGroups:
-    - metrics.k8s.io
-    resources:
-    - pods
-    verbs:
-    - list
-  - apiGroups:
-    - custom.metrics.k8s.io
-    resources:
-    - '*'
-    verbs:
-    - get
+  namespaced: []
   ports: {}
   groups: []
 contention:
@@ -344,6 +331,56 @@ resizer:
     - resourcequotas
     verbs:
     - list
+  - apiGroups:
+    - ''
+    resources:
+    - events
+    verbs:
+    - create
+  ports: {}
+  groups: []
+aggregator:
+  cluster:
+  - apiGroups:
+    - trimtab.io
+    resources:
+    - clusterpauses
+    verbs:
+    - list
+  - apiGroups:
+    - trimtab.io
+    resources:
+    - pauses
+    verbs:
+    - list
+  namespaced:
+  - apiGroups:
+    - systemautoscaler.polimi.it
+    resources:
+    - servicelevelagreements/status
+    verbs:
+    - patch
+  - apiGroups:
+    - trimtab.io
+    resources:
+    - workloadsizes
+    verbs:
+    - create
+    - patch
+  - apiGroups:
+    - systemautoscaler.polimi.it
+    resources:
+    - podscales
+    verbs:
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - services
+    verbs:
+    - patch
   - apiGroups:
     - ''
     resources:

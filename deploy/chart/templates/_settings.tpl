@@ -27,9 +27,11 @@ NATS_KEY_FILE: /etc/trimtab/nats/tls.key
 {{- if eq $name "watcher" }}
 STREAM_REPLICAS: {{ $nats.replicas }}
 IGNORED_GROUPS: {{ include "trimtab.ignoredGroups" $ | quote }}
-{{- else if eq $name "recommender" }}
-PERIOD: {{ $values.period }}
-REPORTS_PER_SECOND: {{ $values.reportsPerSecond }}
+{{- else if has $name (list "collector" "recommender") }}
+PERIOD: {{ $.Values.recommender.period }}
+{{- else if eq $name "aggregator" }}
+PERIOD: {{ $.Values.recommender.period }}
+REPORTS_PER_SECOND: {{ $.Values.recommender.reportsPerSecond }}
 {{- else if eq $name "contention" }}
 SOLVER: {{ $values.solver }}
 {{- else if eq $name "resizer" }}
@@ -108,7 +110,7 @@ tokens: {{ $values.tokenSecret | default "" | quote }}
 {{- if and (eq $name "console") $.Values.workbench.enabled }}
 workbench: {{ quote $.Values.workbench.tokenSecret }}
 {{- end }}
-{{- if has $name (list "recommender" "horizontal" "console") }}
+{{- if has $name (list "collector" "horizontal" "console") }}
 prometheus: {{ quote $.Values.recommender.metricsSecret }}
 {{- end }}
 {{- if ($values.webhook).enabled }}
@@ -121,7 +123,7 @@ webhook: {{ $values.webhook.secret | default (printf "%s-webhook" (include "trim
 {{- $values := (first .).Values }}
 {{- $name := last . }}
 {{- $files := dict }}
-{{- if has $name (list "recommender" "horizontal" "console") }}
+{{- if has $name (list "collector" "recommender" "aggregator" "horizontal" "console") }}
 {{- $_ := set $files "metrics.yaml" (toYaml $values.recommender.metrics) }}
 {{- end }}
 {{- if eq $name "horizontal" }}
