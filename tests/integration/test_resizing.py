@@ -170,7 +170,7 @@ async def test_one_trace_links_a_sample_to_its_patch(site, collector):
 
     spans = await eventually(chain, lambda spans: len(spans) == 4)
     assert [(span.service.removeprefix("trimtab-"), span.name) for span in spans] == [
-        ("recommender", "sample"),
+        ("collector", "sample"),
         ("recommender", "propose"),
         ("contention", "grant"),
         ("resizer", "resize"),
