@@ -42,6 +42,7 @@ class Scene:
     first_request: Request | None = None  # sent once, before the load
     kill_at: float | None = None
     rollout_at: float | None = None
+    crashes: bool = False  # by design, the twin too
     suggest_sees_latency: bool = False  # the workload that `suggest` examines has the measuring sidecar
     replica_bounds: tuple[int, int] | None = None  # asked of `suggest`
     net_sla: Json | None = None
@@ -104,6 +105,7 @@ SCENES = (
         resources=guaranteed("500m", "512Mi"),
         phases=(Phase(600, 2, _SERVLET),),
         kill_at=330,
+        crashes=True,
     ),
     Scene(
         name="rollout",
@@ -150,5 +152,6 @@ SCENES = (
         phases=(Phase(600, 2, redis("RPUSH", "leak", "x" * 100_000, expect=":")),),  # 11 MiB a minute
         arms=_WITHOUT_SIDECAR,
         first_request=redis("PING", expect="+PONG"),
+        crashes=True,
     ),
 )

@@ -43,9 +43,12 @@ def judge(records: Sequence[Record]) -> Iterator[Verdict]:
         twin = twins[record.scene.name]
         if record.problem:
             yield Verdict(Claim.NO_HARM, record.name, False, record.problem)
+        elif record.arm is Arm.TWIN:
+            if twin.restarts and not twin.scene.crashes:  # its failures would excuse anything
+                yield Verdict(Claim.NO_HARM, twin.name, False, "it restarted unprovoked, so its scene proves nothing")
         elif record.arm is Arm.NET:
             yield _recovers(record)
-        elif record.arm is not Arm.TWIN:
+        else:
             yield _no_harm(record, twin)
             if _is_oversized(twin):
                 yield _saves(record)

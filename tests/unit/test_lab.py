@@ -46,6 +46,7 @@ CASES = {
     "a crash may last one probe longer": (record("restart", failures=range(330, 380), restarts=1), CRASH, []),
     "but no more": (record("restart", failures=range(330, 381), restarts=1), CRASH, [Claim.NO_HARM]),
     "nor may it repeat": (record("restart", restarts=2), CRASH, [Claim.NO_HARM]),
+    "a twin that crashes unprovoked excuses nothing": (record("step", **CRASH), CRASH, [Claim.NO_HARM]),
     "a second Redis is harm, however brief": (
         record("store", Arm.SUGGEST, requests=lambda at: [100, 100] if at == 200 else [100]),
         {},
