@@ -111,6 +111,14 @@ def test_a_request_costs_no_more_than_the_pod_could_use_while_it_lasts():
     assert (woken.cost <= 0.00125, woken.desired < 150) == (True, True)
 
 
+def test_what_a_slow_pod_was_given_before_its_usage_was_known_is_taken_back():
+    loop = Loop(200)
+    for latency in (1.8, 0.9, 0.45, 0.3):
+        grown = loop.run(rate=5, latency=latency, cores=None)
+    proposed = loop.run(20, rate=5, latency=0.3, cores=0.006)
+    assert (grown.desired > 800, proposed.desired <= 250, proposed.binding) == (True, True, "NotCPUBound")
+
+
 def test_work_that_no_request_accounts_for_is_sized_for():
     proposed = Loop(4000, 0).run(60, rate=2, latency=0.001, cores=1.5)
     assert (1.05 * 1500 <= proposed.desired <= 1.4 * 1500, proposed.binding) == (True, "Background")

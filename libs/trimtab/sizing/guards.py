@@ -72,7 +72,7 @@ GUARDS = (
     Guard(Binding.THROTTLED, least=_hold(rules.is_throttled), least_limit=rules.above_throttling),
     # It misses its target, and more CPU is not known to help.
     Guard(Binding.RESIZING, least=_hold(rules.is_unsettled)),
-    Guard(Binding.NOT_CPU_BOUND, least=_hold(rules.is_not_cpu_bound)),
+    Guard(Binding.NOT_CPU_BOUND, least=_hold(rules.is_not_cpu_bound), most=rules.size_before_futile_growth),
     Guard(Binding.ERRORS, least=_hold(lambda it: it.found.failing)),
     # It is in trouble.
     Guard(Binding.THROTTLED, least=_keep(lambda it: it.state.pressure), least_limit=rules.relief),

@@ -80,6 +80,18 @@ def is_not_cpu_bound(it: Situation) -> bool:
     return it.found.slow and justified_growth(it) == it.decided_from
 
 
+def size_before_futile_growth(it: Situation) -> float | None:
+    """Until usage arrives, a slow pod is grown on suspicion. What it was given in vain is taken back."""
+    decision = it.state.decision
+    if decision is None or not it.found.measured or not is_not_cpu_bound(it):
+        return None
+    work = 1000 * max(decision.demand / it.seen.cohort.peers + decision.reserve, it.state.use.cores)
+    enough = max(it.state.size_on_target, it.state.template.cpu.request, constants.FUTILE_MARGIN * work)
+    if it.decided_from <= constants.FUTILE_BEYOND * enough:
+        return None
+    return max(enough, (1 - constants.LARGEST_DECREASE) * it.decided_from)
+
+
 def is_rebalancing(it: Situation) -> bool:
     """Until the balancer has caught up, fewer pods with the old share each look like less load."""
     return it.now - it.state.thinned_at < constants.REBALANCING_PERIODS * it.period and _would_shrink(it)

@@ -46,6 +46,7 @@ class PodState:
     has_joined: bool = False  # we saw it do so, and did not find it running
 
     # The guards'
+    size_on_target: int = 0  # when it last met its target, or was first seen
     peers: int = 0
     thinned_at: float = -math.inf  # when a good part of its peers last left
     threads: ThreadLimit = field(default_factory=ThreadLimit)

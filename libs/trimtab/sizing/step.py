@@ -90,6 +90,8 @@ def _learn(
     seen: Observation, state: PodState, decision: Decision, learned: LawState, now: float, period: float
 ) -> None:
     state.decision, state.learned = decision, learned
+    if not (decision.found.slow and state.size_on_target):
+        state.size_on_target = seen.container.cpu
     if not state.is_joining:
         state.workload.law_states[seen.policy.law, seen.policy.source] = learned
         note_failover(state, decision, seen.container.cpu, now)
