@@ -1,4 +1,4 @@
-"""All that programs can rely on, one fact a line. `surface.txt` holds each line that has ever been offered.
+"""All that programs can rely on, one fact a line. `surface.txt` holds each line that the manual has ever shown.
 
 A line that the code no longer gives is a break. So a line says what is accepted or promised, never what is demanded:
 a field that may be left out has a line that says so, and loses it by becoming required.
@@ -23,6 +23,10 @@ from trimtab_simulator.api.contract import openapi
 RECORD = Path(__file__).with_name("surface.txt")
 # A member of a public class is public if the manual names it.
 _DOCUMENTED = {"warnings", *re.findall(r"`(?:\w+\.)?(\w+)[`(]", Path("docs/scheduler-plugins.md").read_text())}
+_NAME = re.compile(r"(?<![\w-])-*[A-Za-z][\w-]*")
+_CODE = re.compile(r"```.*?```|`[^`]+`", re.DOTALL)
+# What is not a name in a line: its kind, a message's class, a path's parameters, and what it says of its subject.
+_UNNAMED = re.compile(r"^message \w+|^route \w+|^\w+|\{\w+\}|(:| is| argument| at| by| has| takes) .*")
 SOURCES = sorted(path for root in ("libs", "services", "tools") for path in Path(root).rglob("*.py"))
 
 
@@ -40,13 +44,26 @@ def offered():
     return {line for part in parts for line in part}
 
 
+def shown(lines):
+    """The lines all of whose names the manual writes as code. Programs can rely on no others."""
+    code = (span for page in Path("docs").rglob("*.md") for span in _CODE.findall(page.read_text()))
+    names = {name for span in code for name in _NAME.findall(span)}
+    on_the_bus = set(_NAME.findall(Path("proto/asyncapi.yaml").read_text()))  # the manual's reference for messages
+    return {
+        line
+        for line in lines
+        if names.issuperset(_NAME.findall(_UNNAMED.sub("", line)))
+        or (line.startswith("message ") and _NAME.findall(line)[1] in on_the_bus)
+    }
+
+
 def recorded():
     return set(RECORD.read_text().splitlines())
 
 
 def record(lines):
     RECORD.touch()
-    RECORD.write_text("".join(f"{line}\n" for line in sorted(recorded() | lines)))
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(recorded() | shown(lines))))
 
 
 def python_names():

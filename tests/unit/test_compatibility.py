@@ -36,10 +36,16 @@ def lost(stored, read, place=""):
     return [] if stored == read or (not stored and read is None) else [place]
 
 
-def test_all_that_was_offered_still_is_and_all_that_is_offered_is_recorded():
+def test_all_that_was_offered_still_is_and_all_that_the_manual_shows_is_recorded():
     recorded, offered = {line for line in surface.recorded() if not line.startswith("json ")}, surface.offered()
     assert sorted(recorded - offered) == [], "these would break programs"
-    assert sorted(offered - recorded) == [], "run `make generate`"
+    assert sorted(surface.shown(offered) - recorded) == [], "run `make generate`"
+
+
+def test_only_what_the_manual_shows_is_promised():
+    promised = {"command trimtab simulate --live is optional", "resource GameServerSet.spec.replicas: integer"}
+    private = {"command trimtab simulate --unheard-of", "resource GameServerSet.spec.unheardOf.replicas: integer"}
+    assert surface.shown(promised | private) == promised
 
 
 @each_release
