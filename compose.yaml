@@ -100,7 +100,7 @@ services:
     user: root
     cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]
     entrypoint: [sh, -ec]
-    command: ["for s in watcher recommender resizer horizontal gameserver; do install -o 65532 -m 400 /kubeconfig /var/lib/trimtab/$$s.kubeconfig; done"]
+    command: ["for s in watcher collector recommender resizer aggregator horizontal gameserver; do install -o 65532 -m 400 /kubeconfig /var/lib/trimtab/$$s.kubeconfig; done"]
     volumes: ["${KUBECONFIG:-~/.kube/config}:/kubeconfig:ro", shared:/var/lib/trimtab]
     depends_on:
       bus-users: {condition: service_completed_successfully}
@@ -113,6 +113,15 @@ services:
       TRIMTAB_NATS_USER: watcher
       TRIMTAB_NATS_PASSWORD_FILE: /var/lib/trimtab/watcher
       TRIMTAB_KUBECONFIG: /var/lib/trimtab/watcher.kubeconfig
+
+  collector:
+    <<: *service
+    command: [run, collector]
+    environment:
+      <<: *settings
+      TRIMTAB_NATS_USER: collector
+      TRIMTAB_NATS_PASSWORD_FILE: /var/lib/trimtab/collector
+      TRIMTAB_KUBECONFIG: /var/lib/trimtab/collector.kubeconfig
 
   recommender:
     <<: *service
@@ -139,6 +148,15 @@ services:
       TRIMTAB_NATS_USER: resizer
       TRIMTAB_NATS_PASSWORD_FILE: /var/lib/trimtab/resizer
       TRIMTAB_KUBECONFIG: /var/lib/trimtab/resizer.kubeconfig
+
+  aggregator:
+    <<: *service
+    command: [run, aggregator]
+    environment:
+      <<: *settings
+      TRIMTAB_NATS_USER: aggregator
+      TRIMTAB_NATS_PASSWORD_FILE: /var/lib/trimtab/aggregator
+      TRIMTAB_KUBECONFIG: /var/lib/trimtab/aggregator.kubeconfig
 
   horizontal:
     <<: *service

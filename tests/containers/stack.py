@@ -15,7 +15,7 @@ from tests.waiting import eventually
 
 SHARED = "/var/lib/trimtab"
 SERVERS = ("nats-1", "nats-2", "nats-3")
-SERVICES = ("watcher", "recommender", "contention", "resizer")
+SERVICES = ("watcher", "collector", "recommender", "contention", "resizer", "aggregator")
 _GET = """
 import http.client, sys
 connection = http.client.HTTPConnection("127.0.0.1", 8080)

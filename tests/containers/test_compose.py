@@ -10,6 +10,7 @@ import pytest
 from tests.containers.stack import at_last
 from tests.docs import example
 from tests.programs import run
+from trimtab_deploy.roles import ROLES
 
 
 @pytest.fixture
@@ -49,3 +50,4 @@ async def test_the_cluster_profile_leaves_the_sandbox_out(compose_plugin):
 
     default, own = set((await services()).split()), set((await services("--profile=cluster")).split())
     assert (default - own, own - default) == ({"sandbox"}, {"kubeconfig"})
+    assert own >= {role.name for role in ROLES}
