@@ -31,9 +31,13 @@ watcher: &service
   podAnnotations: {}
   extraEnv: []
 
-collector: *service
+# These two run only while the recommender is enabled. What is empty here they take from it: resources, nodeSelector,
+# tolerations, affinity.nodeAffinity, priorityClassName, podLabels, podAnnotations and extraEnv.
+collector: &companion
+  <<: *service
+  resources: {}
 
-aggregator: *service
+aggregator: *companion
 
 # The collector and the aggregator read the settings below too.
 recommender:

@@ -3,6 +3,7 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'trimtab_ready{component="watcher"}', values: 1x30}
+      - {series: 'trimtab_ready{component="collector"}', values: 1x30}
       - {series: 'trimtab_ready{component="recommender",pod="a"}', values: 0x30}
       - {series: 'trimtab_ready{component="recommender",pod="b"}', values: 1x30}
       - {series: 'trimtab_ready{component="contention"}', values: 0x30}
@@ -25,8 +26,21 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="TrimtabServiceDown",component="contention"}'}
           - {value: 1, labels: '{alertname="TrimtabServiceDown",component="resizer"}'}
+          - {value: 1, labels: '{alertname="TrimtabServiceDown",component="aggregator"}'}
           - {value: 1, labels: '{alertname="TrimtabPartitionsUnowned",component="recommender"}'}
           - {value: 1, labels: '{alertname="TrimtabTargetMissed",sla_namespace="shop",sla="slow"}'}
       - expr: count(ALERTS{alertstate="firing",alertname=~"TrimtabSlaNotReady|TrimtabResizesRefused"})
         eval_time: 25m
         exp_samples: [{value: 2, labels: "{}"}]
+  # One rollback is enough, and the alert ends by itself.
+  - interval: 1m
+    input_series:
+      - {series: 'trimtab_rollbacks_total{what="size"}', values: 0x4 1x25}
+      - {series: 'trimtab_rollbacks_total{what="count"}', values: 3x30}
+    promql_expr_test:
+      - expr: sum by (what) (ALERTS{alertstate="firing",alertname="TrimtabRolledBack"})
+        eval_time: 6m
+        exp_samples: [{value: 1, labels: '{what="size"}'}]
+      - expr: ALERTS{alertname="TrimtabRolledBack"}
+        eval_time: 25m
+        exp_samples: []

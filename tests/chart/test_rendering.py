@@ -62,6 +62,36 @@ async def test_a_service_can_be_turned_off_or_scaled_alone(helm):
     assert replicas == [5, 2]
 
 
+async def test_turning_the_recommender_off_takes_the_collector_and_the_aggregator_along(helm):
+    objects = await render(helm, "recommender.enabled=false")
+    assert not {name for _, name in objects} & {"trimtab-collector", "trimtab-recommender", "trimtab-aggregator"}
+    assert ("Deployment", "trimtab-resizer") in objects
+
+
+async def test_the_collector_and_the_aggregator_fall_back_on_the_recommenders_values(helm):
+    settings = (
+        "recommender.nodeSelector.pool=system",
+        "recommender.tolerations[0].key=system",
+        "recommender.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0].weight=1",
+        "recommender.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].topologyKey=zone",
+        "recommender.podLabels.scrapes=sidecars",
+        "recommender.extraEnv[0].name=TZ,recommender.extraEnv[0].value=UTC",
+        "recommender.resources.limits.memory=4Gi",
+        "aggregator.nodeSelector.disk=ssd",
+        "aggregator.resources.requests.cpu=20m",
+    )
+    objects = await render(helm, ",".join(settings))
+    for name, selector, cpu in (("collector", {"pool": "system"}, "50m"), ("aggregator", {"disk": "ssd"}, "20m")):
+        deployment = objects["Deployment", f"trimtab-{name}"]
+        pod = deployment["spec"]["template"]
+        assert (pod["spec"]["nodeSelector"], pod["spec"]["tolerations"]) == (selector, [{"key": "system"}])
+        assert list(pod["spec"]["affinity"]) == ["nodeAffinity"]
+        assert (pod["metadata"]["labels"]["scrapes"], settings_of(deployment)["TZ"]) == ("sidecars", "UTC")
+        resources = pod["spec"]["containers"][0]["resources"]
+        assert resources == {"requests": {"cpu": cpu, "memory": "128Mi"}, "limits": {"memory": "4Gi"}}
+    assert "podAntiAffinity" in objects["Deployment", "trimtab-recommender"]["spec"]["template"]["spec"]["affinity"]
+
+
 async def test_your_own_nats(helm):
     own = "nats.url=tls://bus:4222,nats.replicas=3,nats.auth.kind=credentials,nats.auth.secret=s,nats.tls.secret=ca,nats.tls.clientSecret=c"
     objects = await render(helm, own)

@@ -40,6 +40,7 @@ CHARTS = (
     Panel("CPU requests, in cores", _per_sla("cpu_cores"), _SLA),
     Panel("CPU that nodes have no room for, in cores", _per_sla("shortfall_cores"), _SLA),
     Panel("Resizes", _rate("resizes_total", "result"), "{{result}}", "ops"),
+    Panel("Changes taken back", "sum by (what) (increase(trimtab_rollbacks_total[$__rate_interval]))", "{{what}}"),
     Panel("Ready replicas", "sum by (component) (trimtab_ready)", "{{component}}"),
     Panel("Cache age", "max by (component) (trimtab_cache_age_seconds)", "{{component}}", "s"),
     Panel("Failed reconciles", _rate("reconciles_total", "controller", '{result="failed"}'), "{{controller}}", "ops"),

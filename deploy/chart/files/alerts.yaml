@@ -4,8 +4,9 @@ groups:
     rules:
       - alert: TrimtabServiceDown
         expr: |
-          absent(trimtab_ready{component="watcher"}) or absent(trimtab_ready{component="recommender"})
-          or absent(trimtab_ready{component="contention"}) or absent(trimtab_ready{component="resizer"})
+          absent(trimtab_ready{component="watcher"}) or absent(trimtab_ready{component="collector"})
+          or absent(trimtab_ready{component="recommender"}) or absent(trimtab_ready{component="contention"})
+          or absent(trimtab_ready{component="resizer"}) or absent(trimtab_ready{component="aggregator"})
           or max by (component) (trimtab_ready) == 0
           or (max by (component) (max_over_time(trimtab_ready[1d])) unless max by (component) (trimtab_ready))
         for: 5m

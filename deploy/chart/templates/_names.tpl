@@ -25,11 +25,27 @@ labels:
   {{- include "trimtab.selector" . | nindent 2 }}
 {{- end }}
 
+{{/* A part's values. The collector and the aggregator work for the recommender, so they fall back on its. */}}
+{{- define "trimtab.values" -}}
+{{- $values := deepCopy (get (first .).Values (last .)) }}
+{{- if has (last .) (list "collector" "aggregator") }}
+{{- $fallback := deepCopy (first .).Values.recommender }}
+{{- /* A rule that keeps the recommender's pods apart would keep these off their nodes, and perhaps off all. */}}
+{{- $_ := set $fallback "affinity" (pick $fallback.affinity "nodeAffinity") }}
+{{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" "podLabels" "podAnnotations" "extraEnv" }}
+{{- $_ := set $values $field (get $values $field | default (get $fallback $field)) }}
+{{- end }}
+{{- $_ := set $values "resources" (mergeOverwrite $fallback.resources $values.resources) }}
+{{- $_ := set $values "enabled" (and $values.enabled $fallback.enabled) }}
+{{- end }}
+{{- toYaml $values }}
+{{- end }}
+
 {{/* The enabled services, each with its RBAC rules. */}}
 {{- define "trimtab.services" -}}
 {{- $enabled := dict }}
 {{- range $name, $rules := .Files.Get "files/roles.yaml" | fromYaml }}
-{{- if (get $.Values $name).enabled }}{{ $_ := set $enabled $name $rules }}{{ end }}
+{{- if (include "trimtab.values" (list $ $name) | fromYaml).enabled }}{{ $_ := set $enabled $name $rules }}{{ end }}
 {{- end }}
 {{- toYaml $enabled }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{/* What every pod of the release shares. It meets the restricted Pod Security Standard. */}}
 
 {{- define "trimtab.podMetadata" -}}
-{{- $values := get (first .).Values (last .) -}}
+{{- $values := include "trimtab.values" . | fromYaml -}}
 labels:
   {{- merge (include "trimtab.selector" . | fromYaml) $values.podLabels | toYaml | nindent 2 }}
 annotations:
@@ -9,7 +9,7 @@ annotations:
 {{- end }}
 
 {{- define "trimtab.podSpec" -}}
-{{- $values := get (first .).Values (last .) -}}
+{{- $values := include "trimtab.values" . | fromYaml -}}
 serviceAccountName: {{ include "trimtab.name" . }}
 enableServiceLinks: false
 securityContext:

@@ -140,6 +140,8 @@ webhook: {{ $values.webhook.secret | default (printf "%s-webhook" (include "trim
 port: 4222
 http_port: 8222
 jetstream { store_dir: /data }
+{{- /* Passwords are made as a server starts. Naming the services here restarts it when a release adds one. */}}
+# A user for each of: {{ (first .).Files.Get "files/roles.yaml" | fromYaml | keys | sortAlpha | join ", " }}
 include "../nats-users/users.conf"
 {{- $tls := "tls { cert_file: /etc/nats-tls/tls.crt, key_file: /etc/nats-tls/tls.key, ca_file: /etc/nats-tls/ca.crt }" }}
 {{- if $nats.tls.secret }}

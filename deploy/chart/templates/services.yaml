@@ -1,7 +1,7 @@
 {{- $names := include "trimtab.services" . | fromYaml | keys | sortAlpha }}
 {{- range $name := ternary (append $names "workbench") $names .Values.workbench.enabled }}
 {{- $part := list $ $name }}
-{{- $values := get $.Values $name }}
+{{- $values := include "trimtab.values" $part | fromYaml }}
 {{- $nats := $.Values.nats }}
 {{- $alone := eq $name "workbench" }}
 {{- $settings := include (ternary "trimtab.workbenchSettings" "trimtab.settings" $alone) $part | fromYaml }}
