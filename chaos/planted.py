@@ -44,7 +44,7 @@ BUGS = (
         "stale data",
         "services/trimtab_collector/sampling.py",
         "sample, problem = None, str(error)",
-        'sample, problem = Sample(clock.now(), 1, 0, 0), ""',
+        'from trimtab.runtime import clock; sample, problem = Sample(clock.now(), 1, 0, 0), ""',
     ),
 )
 

@@ -73,6 +73,7 @@ class _Trial:
         pods = await self._rig.cluster.kube.list(POD, NAMESPACE, "app=sized")
         partition = {
             "watcher": SLA.token,
+            "aggregator": partition_of(Key(NAMESPACE, "sized")),
             "horizontal": partition_of(Key(NAMESPACE, "standby")),
             "gameserver": partition_of(Key(NAMESPACE, "inplace")),
         }.get(service, partition_of(pods[0].spec.node_name))

@@ -26,7 +26,8 @@ from trimtab_sandbox.sandbox import Options
 from trimtab_sandbox.startup import answers, child_environment, until_up
 from trimtab_sandbox.supervisor import Supervisor, free_port
 
-CONTROLLERS = ("watcher", "recommender", "contention", "resizer", "horizontal", "gameserver")  # two replicas each
+FAST_LOOP = ("watcher", "collector", "recommender", "contention", "resizer")
+CONTROLLERS = (*FAST_LOOP, "aggregator", "horizontal", "gameserver")  # two replicas each
 
 # Everyone's writes, each with its result, so that the log alone tells the cluster's state at every moment.
 _AUDIT_POLICY = {

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from chaos.rig import CONTROLLERS
+from chaos.rig import CONTROLLERS, FAST_LOOP
 from chaos.sidecars import SPOILT
 from chaos.work import AGREED, FLEETS, GRAY, OBJECTS
 
@@ -25,12 +25,12 @@ _FREQUENT = (
     "gameserver patch pods",
     "horizontal patch pods/status",
     "gameserver patch gameservers",
-    "recommender patch servicelevelagreements/status",
+    "aggregator patch servicelevelagreements/status",
     "horizontal patch statefulsets/scale",
     "gameserver create gameservers",
     "horizontal patch replicaprofiles/status",
     "gameserver patch gameservers/status",
-    "recommender patch podscales",
+    "aggregator patch podscales",
     "horizontal patch horizontalportraits/status",
     "gameserver patch pods/status",
     "horizontal patch servicelevelagreements/status",
@@ -40,7 +40,7 @@ _FREQUENT = (
 _RARE = (
     "horizontal create replicaprofiles",
     "gameserver create controllerrevisions",
-    "recommender patch services",
+    "aggregator patch services",
     "horizontal create horizontalportraits",
     "gameserver delete gameservers",
     "horizontal create intelligenthorizontalpodautoscalers",
@@ -49,12 +49,15 @@ _RARE = (
     "gameserver create poddisruptionbudgets",
     "horizontal patch intelligenthorizontalpodautoscalers",
     "horizontal create pods/eviction",
+    "aggregator create workloadsizes",
+    "aggregator patch workloadsizes",
 )
 WRITES = _FREQUENT + _RARE
 _RISKIEST = _FREQUENT[:4]
 _WATCHED = ("pods", "pods", "gameservers", "gameserversets", "deployments", "replicaprofiles", "services")
 _STREAMS = ("trimtab-cluster", "trimtab-leases", "trimtab-granted", "trimtab-allocations")
 _REPLICAS = [f"{service}-{number}" for service in CONTROLLERS for number in (1, 2)]
+_BUS_WRITERS = [f"{service}-{number}" for service in FAST_LOOP for number in (1, 2)]
 
 
 class Step(NamedTuple):
@@ -102,7 +105,7 @@ def _faults(chance: random.Random, seed: int, seconds: float) -> Iterator[Step]:
     yield from (fault(action, kind, lasts=15) for action, kind in kills(_FREQUENT, 12))
     yield from (Step(0, "faults", action, (kind,)) for action, kind in kills(_RARE, 5))
     for _ in times(3):
-        yield fault("kill", chance.choice(_REPLICAS[:8]))  # these mostly write to the bus, where no trap can be set
+        yield fault("kill", chance.choice(_BUS_WRITERS))  # no trap can be set on the bus
         yield fault("stall_cache", chance.choice(_WATCHED), lasts := chance.randint(3, 10), lasts=lasts)
         yield fault("recreate", chance.choice(list(OBJECTS)))
         yield fault("delete_pod", f"{chance.choice(('cutoff', *FLEETS))}-{chance.randrange(2)}")
