@@ -6,15 +6,17 @@ Run: python -m tests.compatibility.keep
 import asyncio
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from tests.compatibility import surface
-from tests.compatibility.scene import NAME, json_keys, set_scene
+from tests.compatibility.scene import NAME, json_keys, set_scene, soon
 from tests.integration.site import Site, fetch
 from tests.programs import TRIMTAB, run
 from tests.simulator.client import started
 from trimtab.api.catalogue import DEFINITIONS
 from trimtab.api.kinds import POD
+from trimtab.api.workload_size import WORKLOAD_SIZE
 from trimtab.bus.connection import BusSettings
 from trimtab.bus.follower import follow
 from trimtab.messages.catalogue import SUBJECTS
@@ -47,6 +49,7 @@ async def main(folder):
     STORED.mkdir(parents=True, exist_ok=True)
     async with Sandbox(folder / "sandbox", Options(nodes=0, period=1)) as sandbox, Site(sandbox, NAME) as site:
         await set_scene(site)
+        await soon(partial(site.kube.list, WORKLOAD_SIZE, NAME))  # so a rollup has been sent too
         surface.record(await json_keys(site, folder))
         described = sandbox.describe()
         for name, items in (("objects", objects(site.kube)), ("messages", messages(described.nats))):
