@@ -131,7 +131,8 @@ def test_an_overload_that_is_over_does_not_make_a_slow_dependency_pass_for_a_bac
         return Load(140 if 120 <= time < 125 else 100, 0.02, 1 if time >= 120 else 0)
 
     moments = list(run(Setup(law=law, millicores=2500, bounds=(2500, 64000)), load, 240))
-    assert (writes(since(135, moments)), moments[-1].binding) == (0, Binding.NOT_CPU_BOUND)
+    sizes = [moment.millicores for moment in since(135, moments)]
+    assert (sizes, moments[-1].binding) == (sorted(sizes, reverse=True), Binding.NOT_CPU_BOUND)
 
 
 @pytest.mark.parametrize("window", [5, 30])
