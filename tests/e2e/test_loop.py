@@ -1,14 +1,15 @@
 """The whole product on a real kubelet: the chart, the proxy, cAdvisor, and real requests to a CPU-bound service."""
 
 import json
+from contextlib import suppress
 from functools import partial
 from statistics import fmean
 
 import pytest
 
 from tests.e2e.chart import exposed, hashing, proxy, running, with_chart
-from tests.e2e.cluster import NODE_PORTS, PROMETHEUS_URL_FOR_PODS
-from tests.e2e.pods import Pod
+from tests.e2e.cluster import NODE_PORTS, PROMETHEUS_URL_FOR_PODS, CommandError
+from tests.e2e.pods import Pod, container
 from tests.e2e.traffic import arrivals, in_steps, send
 from tests.waiting import eventually
 from trimtab_sandbox.manifests import manifest
@@ -34,6 +35,11 @@ def deploy(cluster, name, *containers, **sla_spec):
     cluster.kubectl("rollout", "status", f"--namespace={name}", f"deployment/{name}", "--timeout=120s")
     first = "--output=jsonpath={.items[0].metadata.name}"
     return Pod(cluster, name, cluster.kubectl("get", "pods", f"--namespace={name}", first))
+
+
+def by_usage(name, app):
+    sla_spec = {"metric": {"cpuUtilization": 70}}
+    return Workload(name=name, namespace=name, pod_spec={"containers": [app]}, sla_spec=sla_spec)
 
 
 @pytest.mark.timeout(600)
@@ -78,3 +84,31 @@ async def test_memory_grows_after_a_real_kill_so_that_the_next_try_succeeds(inst
     status = pod.container_status("api")
     assert (status["restartCount"], status["lastState"]["terminated"]["reason"]) == (1, "OOMKilled")
     assert status["resources"]["limits"]["memory"] == "164Mi"
+
+
+async def test_a_container_that_is_killed_as_it_starts_gets_more_memory(installed):
+    workload = by_usage("early", running("hog", 2, 100, resources=guaranteed("500m", "64Mi")))
+    installed.apply(manifest("v1", "Namespace", "early"), workload.deployment(), workload.service(), workload.sla())
+    logs = partial(installed.kubectl, "logs", "--namespace=early", "--selector=app=early")
+    await eventually(logs, lambda text: "filled" in text, within=150)
+
+
+async def test_a_small_pod_in_a_crash_loop_runs_with_its_templates_quota_again(installed):
+    workload = by_usage("crashing", container(guaranteed("400m"), name="api", script="sleep 12; exit 1"))
+    installed.apply(manifest("v1", "Namespace", "crashing"), workload.deployment(), workload.service())
+    installed.kubectl("rollout", "status", "--namespace=crashing", "deployment/crashing", "--timeout=120s")
+    name = installed.kubectl("get", "pods", "--namespace=crashing", "--output=jsonpath={.items[0].metadata.name}")
+    pod = Pod(installed, "crashing", name)
+    pod.resize(guaranteed("100m"), name="api")
+    pod.wait_for_size(guaranteed("100m"), name="api")
+    await eventually(partial(pod.container_status, "api"), lambda status: "waiting" in status["state"], within=90)
+
+    installed.apply(workload.sla())
+
+    def quota():
+        with suppress(CommandError):  # it is not running now
+            return pod.cpu_quota("api")
+
+    # On cgroup v1 the container could not have this quota unless its pod had it too.
+    await eventually(quota, lambda found: found is not None and found >= 39_900, within=120)
+    assert pod.container_status("api")["lastState"]["terminated"]["reason"] != "StartError"
