@@ -19,8 +19,10 @@ channels:
     messages:
       NodeSignals:
         payload:
-          $ref: messages/NodeSignals.schema.json
+          $ref: internal/NodeSignals.schema.json
     x-stream: trimtab-signals
+    x-internal: true
+    x-format: 1
   nodescales.proposed:
     address: trimtab.v1.nodescales.proposed.{node}
     summary: The sizes that the recommender wants for one node's pods.
@@ -50,8 +52,10 @@ channels:
     messages:
       Rollup:
         payload:
-          $ref: messages/Rollup.schema.json
+          $ref: internal/Rollup.schema.json
     x-stream: trimtab-rollups
+    x-internal: true
+    x-format: 1
   reconcile.node:
     address: trimtab.v1.reconcile.node.{namespace}.{name}
     summary: The present state of one Node.

@@ -431,6 +431,7 @@ data:
     port: 4222
     http_port: 8222
     jetstream { store_dir: /data }
+    # A user for each of: aggregator, collector, console, contention, gameserver, horizontal, recommender, resizer, simulator, watcher
     include "../nats-users/users.conf"
 ---
 # Source: trimtab/templates/services.yaml
@@ -2422,7 +2423,7 @@ spec:
         app.kubernetes.io/instance: trimtab
         app.kubernetes.io/name: trimtab
       annotations:
-        trimtab.io/config: f60f478f108d639a
+        trimtab.io/config: 0152600020ac3812
     spec:
       serviceAccountName: trimtab-nats
       enableServiceLinks: false

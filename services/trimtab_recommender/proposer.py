@@ -15,8 +15,11 @@ from itertools import islice
 from opentelemetry.context import Context
 from prometheus_client import Gauge
 
-from trimtab.api.kinds import LIMIT_RANGE, NAMESPACE, PROBE_FAILURE, RESOURCE_QUOTA
+from trimtab.api.kinds import LIMIT_RANGE, NAMESPACE, POD, PROBE_FAILURE, RESOURCE_QUOTA
 from trimtab.api.meta import Key
+from trimtab.api.pod import Pod
+from trimtab.api.pod_health import is_down, restarted_at
+from trimtab.api.probe_failure import ProbeFailure
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.bus.connection import TooLargeError
 from trimtab.capacity.cohort import is_crowded
@@ -68,6 +71,8 @@ class Proposer:
         )
         service.background(lambda: reflect(service.bus, self._signals, service.problems))
         service.background(self._forget_idle)
+        service.cache[POD].on_put(self._on_pod)
+        service.cache[PROBE_FAILURE].on_change(self._on_probe_failure)
         service.leases.on_change(self._forget_lost_partitions)
         _MANAGED.set_function(lambda: sum(len(node.states) for some in self._nodes.values() for node in some.values()))
         _HEADROOM.set_function(lambda: self._headroom.share(time.monotonic()))
@@ -100,6 +105,22 @@ class Proposer:
 
     def _on_signals(self, node: str) -> None:
         self._partitions.add(partition_of(node), after=_GATHER_SECONDS)
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old and new and is_down(new) and (not is_down(old) or restarted_at(new) != restarted_at(old)):
+            self._decide_now(new)
+
+    def _on_probe_failure(self, failure: ProbeFailure) -> None:
+        pod = self._service.cache[POD].get(Key(failure.key.namespace, failure.involved_object.name))
+        if pod and pod.ready_since:
+            self._decide_now(pod)
+
+    def _decide_now(self, pod: Pod) -> None:
+        """A pod that fails does not wait for its next signals. The last ones are not acted on twice."""
+        name = pod.spec.node_name
+        if (node := self._nodes.get(partition_of(name), {}).get(name)) and self._matcher.managed(pod):
+            node.decided_at = -math.inf
+            self._on_signals(name)
 
     def _is_due(self, name: str, node: _Node) -> bool:
         received = self._signals.get(name)

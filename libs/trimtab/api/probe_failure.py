@@ -4,6 +4,7 @@ from trimtab.api.meta import Model, Object, Time
 
 
 class InvolvedObject(Model, frozen=True):
+    name: str = ""
     uid: str = ""
 
 

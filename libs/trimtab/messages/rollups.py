@@ -17,6 +17,6 @@ ROLLUPS = Subject(
     "rollups",
     ("namespace", "name"),
     Rollup,
-    Stream("trimtab-rollups", ("rollups",), max_age=600),
+    Stream("trimtab-rollups", ("rollups",), max_age=600, internal_format=1),
     "What has been learned of one container, for the WorkloadSize of this name.",
 )

@@ -32,6 +32,6 @@ SIGNALS = Subject(
     "signals",
     ("node",),
     NodeSignals,
-    Stream("trimtab-signals", ("signals",), max_age=600),
+    Stream("trimtab-signals", ("signals",), max_age=600, internal_format=1),
     "The samples and the usage of one node's managed containers.",
 )
