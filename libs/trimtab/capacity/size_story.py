@@ -48,7 +48,7 @@ _HARM: dict[str, str] = {
     Symptom.OOM_KILL: "was OOM-killed",
     Symptom.LOST_READINESS: "lost its readiness",
     Symptom.FAILED_PROBE: "failed a probe",
-    Symptom.STALL: "stalled at its limit",
+    Symptom.STALL: "was held back by its limit",
     Symptom.MISSED_TARGET: "missed the target",
 }
 

@@ -87,9 +87,9 @@ def _slowdown(seen: Observation, state: PodState, now: float, period: float) -> 
     if shrink and now - shrink.at > constants.BLAME_PERIODS * period:
         shrink = None
     pressure = state.pressure
-    if pressure and pressure.is_stall and seen.container.is_guaranteed and size.cpu.limit <= pressure.limit:
+    if pressure and seen.container.is_guaranteed and size.cpu.limit <= pressure.limit:
         is_same_load = shrink is not None and state.use.cores <= constants.SAME_LOAD * shrink.use
-        if is_same_load or pressure.limit < default_floor(state.template.cpu.request):
+        if (pressure.is_stall and is_same_load) or pressure.limit < default_floor(state.template.cpu.request):
             return Incident(Symptom.STALL, now, size)
     if shrink is None or decision is None or decision.reading.outdated:
         return None
