@@ -108,12 +108,12 @@ def test_a_restart_gets_the_template_and_a_crash_with_cpu_to_spare_sets_no_floor
 @each_seed
 def test_with_no_floor_the_safety_net_brings_a_jvm_back_within_a_minute_and_remembers(seed):
     pod = ModelledPod(by_utilisation(**NO_FLOOR), JVM, 300, seed=seed)
-    assert pod.run(900, 0)[-1].cpu.request < 50
+    while pod.cpu.request >= 50:
+        assert pod.run(5, 0)[-1].time < 900
     woken = pod.run(180, 5, cost=0.02)
     assert unharmed(woken[60:])
-    assert len(pod.harms) == 1
     idle = pod.run(900, 0)[-1]
-    assert (idle.cpu.request, idle.binding) == (100, "RolledBack")
+    assert (idle.cpu.request, idle.binding, len(pod.harms)) == (100, "RolledBack", 1)
 
 
 @pytest.mark.parametrize(("rate", "wait"), [(150, 0), (50, 0.5)], ids=["more load", "a slow dependency"])
