@@ -148,7 +148,7 @@ async def test_monitoring_carries_the_files_unchanged(helm):
 
 async def test_the_alerts_are_valid_and_fire_when_they_should():
     promtool = await binaries.from_debian("promtool", print, "prometheus")
-    assert "5 rules found" in await run(promtool, "check", "rules", "deploy/chart/files/alerts.yaml")
+    assert "6 rules found" in await run(promtool, "check", "rules", "deploy/chart/files/alerts.yaml")
     assert "SUCCESS" in await run(promtool, "test", "rules", "tests/chart/alert_cases.yaml")
 
 

@@ -35,7 +35,8 @@ async def test_the_kosmos_laws_with_an_unmodified_kosmos_sidecar(site):
     for name in ("fixed", "adaptive"):
         await eventually(partial(site.cpu, name), lambda cpu: cpu > 400)
     first_steps = {write["objectRef"]["name"][:5]: write["requestObject"] for write in reversed(site.resizes())}
-    assert {step["spec"]["containers"][0]["resources"]["limits"]["cpu"] for step in first_steps.values()} == {"450m"}
+    first_sizes = {step["spec"]["containers"][0]["resources"]["limits"]["cpu"] for step in first_steps.values()}
+    assert first_sizes <= {"450m", "600m"}  # the law's largest step, or twice the limit if usage at that came first
 
 
 async def test_burstable_pods_keep_their_ratio_or_their_limit_and_gain_none(site):

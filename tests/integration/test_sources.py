@@ -111,11 +111,11 @@ async def test_a_sidecar_that_hangs_or_talks_nonsense_holds_its_own_pod_and_no_o
             )
         await throughout(1, partial(site.cpu, "babbles"), lambda cpu: cpu == 1000)
 
-    assert sum(map(len, site.logged("recommender", str(babbles.key)))) == 1
+    assert sum(map(len, site.logged("collector", str(babbles.key)))) == 1
     pages = [
         (await fetch(f"{url}/metrics"))[1]
         for name, url in site.sandbox.describe().health.items()
-        if "recommender" in name
+        if "collector" in name
     ]
     assert any('trimtab_skipped_total{source="metrics"}' in page for page in pages)
 

@@ -172,7 +172,7 @@ DOUBTS = {
 }
 
 
-@pytest.mark.parametrize(("age", "availability", "caught_up", "doubt"), DOUBTS.values(), ids=list(DOUBTS))
+@pytest.mark.parametrize(("age", "availability", "caught_up", "stale_reason"), DOUBTS.values(), ids=list(DOUBTS))
 def test_when_the_cache_is_in_doubt(age, availability, caught_up, stale_reason):
     cache = Cache([POD])
     synced = Synced(clock.now() - timedelta(seconds=age), availability, "fix the CRD")

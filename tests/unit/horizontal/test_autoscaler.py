@@ -170,13 +170,13 @@ LAST_STEPS = {
 
 @pytest.mark.parametrize("doubt", [{}, {"pending": True}, {"failure": "no sample"}], ids=["sure", "pending", "failing"])
 @pytest.mark.parametrize(("start", "goal", "strategy"), LAST_STEPS.values(), ids=list(LAST_STEPS))
-def test_the_last_step_is_not_taken_back_if_its_record_is_left_behind(start, goal, strategy, stale_reason):
+def test_the_last_step_is_not_taken_back_if_its_record_is_left_behind(start, goal, strategy, doubt):
     run = Run(start, behavior=gray(*strategy))
     run.step(goal)
     left_behind = run.autoscaler
     assert (run.step(after=60), run.autoscaler.status.gray) == ((goal, 0), None)
     run.autoscaler = left_behind
-    assert (run.step(count(goal)._replace(**stale_reason)), run.autoscaler.status.gray) == ((goal, 0), None)
+    assert (run.step(count(goal)._replace(**doubt)), run.autoscaler.status.gray) == ((goal, 0), None)
 
 
 def test_the_first_value_is_applied_at_once():
@@ -207,11 +207,11 @@ def test_a_wavering_count_does_not_keep_pods_parked_for_ever():
 
 
 @pytest.mark.parametrize("doubt", [Dynamic(failure="no sample"), Dynamic(pending=True)], ids=["failing", "pending"])
-def test_in_doubt_nothing_goes_down_but_for_the_maximum(stale_reason):
+def test_in_doubt_nothing_goes_down_but_for_the_maximum(doubt):
     run = Run(10, static(2), REACTIVE, behavior=gray("Cutoff", 50, 30))
-    assert [run.step(4), run.step(stale_reason, after=500), run.step(4)] == [(7, 3), (7, 3), (4, 0)]
+    assert [run.step(4), run.step(doubt, after=500), run.step(4)] == [(7, 3), (7, 3), (4, 0)]
     run.autoscaler = replace(run.autoscaler, spec=autoscaler(static(1), REACTIVE, maxReplicas=3).spec)
-    assert run.step(stale_reason) == (3, 0)
+    assert run.step(doubt) == (3, 0)
 
 
 @pytest.mark.parametrize(

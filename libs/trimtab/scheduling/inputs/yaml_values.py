@@ -40,7 +40,8 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
     try:
         yield from _Builder(text).documents()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
+        # The parser puts the end of the text on a line after the last.
+        line = min(error.problem_mark.line, text.count("\n")) if error.problem_mark else 0
         nearby = "\n".join(text.split("\n", line + 1)[max(line - 2, 0) : line + 1])
         remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in nearby), "")
         raise InputError(f"line {line + 1}", f"not valid YAML or JSON: {error.problem}", remedy) from error
