@@ -64,6 +64,7 @@ generate: $(VENV)/.dev ## Rewrite the generated files from the types
 bench: $(VENV)/.dev ## Measure the control laws, speed and footprint
 	$(BIN)/python -m benchmarks.decision_speed
 	$(BIN)/python -m benchmarks.step_response
+	$(BIN)/python -m benchmarks.sample_to_patch
 	$(BIN)/python -m benchmarks.idle_cost
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.soak

@@ -16,6 +16,8 @@ class Span(NamedTuple):
     parent: bytes
     attributes: dict
     events: list
+    started: float
+    ended: float
 
 
 def _attributes(pairs):
@@ -39,6 +41,13 @@ class Collector(AsyncExitStack):
             for span in (span for scope in batch.scope_spans for span in scope.spans):
                 events = [_attributes(event.attributes) for event in span.events]
                 self.spans[span.span_id] = Span(
-                    service, span.name, span.trace_id, span.parent_span_id, _attributes(span.attributes), events
+                    service,
+                    span.name,
+                    span.trace_id,
+                    span.parent_span_id,
+                    _attributes(span.attributes),
+                    events,
+                    span.start_time_unix_nano / 1e9,
+                    span.end_time_unix_nano / 1e9,
                 )
         return web.Response()
