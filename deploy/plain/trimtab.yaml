@@ -816,6 +816,14 @@ rules:
     verbs:
     - patch
   - apiGroups:
+    - trimtab.io
+    resources:
+    - workloadsizes
+    verbs:
+    - get
+    - create
+    - patch
+  - apiGroups:
     - '*'
     resources:
     - '*/scale'

@@ -23,6 +23,7 @@ from trimtab.api.kinds import (
     Kind,
 )
 from trimtab.api.meta import Object
+from trimtab.api.workload_size import WORKLOAD_SIZE
 from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.nodescales import GRANTED
 from trimtab.messages.questions import FIT, NODES_NEEDED, WHY
@@ -37,10 +38,12 @@ ESSENTIAL: tuple[Kind[Any], ...] = (
     *(IHPA, PORTRAIT, REPLICA_PROFILE),
     *(POD, DEPLOYMENT, REPLICA_SET, STATEFUL_SET, HPA, LIMIT_RANGE, NAMESPACE),
 )
+# An SLA's count still rises without WorkloadSizes.
+FOR_AGREEMENTS: tuple[Kind[Any], ...] = (*ESSENTIAL, SLA, NODE)
 
 ROLE = Role(
     "horizontal",
-    caches=(*ESSENTIAL, SLA, NODE),
+    caches=(*FOR_AGREEMENTS, WORKLOAD_SIZE),
     follows=(GRANTED,),
     publishes=(DECISIONS, MENTIONS),
     asks=(FIT, NODES_NEEDED, WHY),
@@ -51,6 +54,7 @@ ROLE = Role(
         Permission(IHPA, ("update",), "finalizers"),  # to set blockOwnerDeletion, where that is enforced
         *(Permission(kind, ("get", "create", "patch", "delete")) for kind in (PORTRAIT, REPLICA_PROFILE)),
         *(Permission(kind, ("patch",), "status") for kind in (IHPA, PORTRAIT, REPLICA_PROFILE, POD, SLA)),
+        Permission(WORKLOAD_SIZE, ("get", "create", "patch")),
         Permission(_ANY_KIND, ("get", "patch"), "scale"),
         Permission(POD, ("list", "patch", "delete")),
         Permission(POD, ("create",), "eviction"),

@@ -12,9 +12,9 @@ from trimtab.messages.rollups import Rollup
 from trimtab.runtime.cache import Cache
 from trimtab.sizing import checkpoint
 from trimtab.sizing.checkpoint import News
+from trimtab.sizing.constants import CHECKPOINT_SECONDS
 from trimtab.sizing.state import PodState, WorkloadState
 
-_CHECKPOINT_SECONDS = 300  # at least, between two rollups that can wait
 _REPEAT_PERIODS = 2  # after which an urgent one that is still not stored is sent again
 _IDLE_SECONDS = 600  # for which the state of a workload with no pod here is kept, as through a rollout
 _UNSETTLED = (Binding.STARTING, Binding.LEARNING, Binding.NO_SAMPLES, "")
@@ -68,7 +68,7 @@ class Workloads:
         )
         if news is News.NONE and (stored is None or (stored.reason in _UNSETTLED and entry.binding not in _UNSETTLED)):
             news = News.SLOW
-        if news is News.NONE or (news is News.SLOW and now - workload.sent_at < _CHECKPOINT_SECONDS):
+        if news is News.NONE or (news is News.SLOW and now - workload.sent_at < CHECKPOINT_SECONDS):
             return None
         workload.sent_at = now
         use, learned = round(1000 * pod.use.cores), checkpoint.learned_in(state)

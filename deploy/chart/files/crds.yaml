@@ -467,6 +467,7 @@ items:
               type: object
               properties:
                 containers:
+                  description: The aggregator writes these.
                   type: array
                   items:
                     description: One container. All but `learned` is a report on one of the pods, as of the last checkpoint.
@@ -705,6 +706,211 @@ items:
                             - size
                     required:
                     - name
+                count:
+                  description: The horizontal service writes this, if an SLA sets the count.
+                  type: object
+                  properties:
+                    takeover:
+                      description: It lasts while the workload follows an SLA's count.
+                      type: object
+                      properties:
+                        agreement:
+                          description: The name of the ServiceLevelAgreement.
+                          type: string
+                        portraitUid:
+                          description: Of the HorizontalPortrait that sets the count. A new one takes over anew.
+                          type: string
+                        ownerReplicas:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                          description: The count that the workload had when it began.
+                      required:
+                      - agreement
+                      - portraitUid
+                    floor:
+                      description: What a scale-in that did harm has left behind. It stands in full for a time, and fades
+                        in as much again.
+                      type: object
+                      properties:
+                        replicas:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        harmful:
+                          description: The count that did harm.
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        symptom:
+                          enum:
+                          - Errors
+                          - MissedTarget
+                          - PodsHurt
+                          - UsageCollapsed
+                          type: string
+                        since:
+                          type: string
+                          format: date-time
+                        lastsSeconds:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                      required:
+                      - replicas
+                      - harmful
+                      - symptom
+                      - since
+                      - lastsSeconds
+                    scaleIn:
+                      description: A scale-in that is undone at the first sign of harm.
+                      type: object
+                      properties:
+                        since:
+                          type: string
+                          format: date-time
+                        before:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        after:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        demand:
+                          description: The millicores of work that all pods had before it.
+                          type: integer
+                          minimum: 0
+                          maximum: 4611686018427387904
+                        traffic:
+                          description: The requests to all pods, in the half minute before a scale-in.
+                          type: object
+                          properties:
+                            rate:
+                              description: Requests a second.
+                              type: number
+                              minimum: 0
+                            responseTime:
+                              description: In seconds.
+                              type: number
+                              minimum: 0
+                            errorShare:
+                              type: number
+                              minimum: 0
+                            urgency:
+                              description: The response time over its target.
+                              type: number
+                              minimum: 0
+                          required:
+                          - rate
+                          - responseTime
+                          - errorShare
+                          - urgency
+                        busier:
+                          description: The load has risen since, which would explain a symptom.
+                          type: boolean
+                        undoneFor:
+                          enum:
+                          - Errors
+                          - MissedTarget
+                          - PodsHurt
+                          - UsageCollapsed
+                          description: It is blamed if the pods that come back cure this.
+                          type: string
+                      required:
+                      - since
+                      - before
+                      - after
+                      - demand
+                    trial:
+                      description: One that has yet to be judged.
+                      type: object
+                      properties:
+                        since:
+                          type: string
+                          format: date-time
+                        before:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        replicas:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        rate:
+                          description: The requests a second that arrived.
+                          type: number
+                          minimum: 0
+                        urgency:
+                          description: The worst response time with fewer pods, over its target.
+                          type: number
+                          minimum: 0
+                        served:
+                          description: The most requests a second that succeeded with fewer pods.
+                          type: number
+                          minimum: 0
+                      required:
+                      - since
+                      - before
+                      - replicas
+                      - rate
+                    failedTrial:
+                      description: The last that was taken back.
+                      type: object
+                      properties:
+                        since:
+                          type: string
+                          format: date-time
+                        before:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        replicas:
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        rate:
+                          description: The requests a second that arrived.
+                          type: number
+                          minimum: 0
+                        urgency:
+                          description: The worst response time with fewer pods, over its target.
+                          type: number
+                          minimum: 0
+                        served:
+                          description: The most requests a second that succeeded with fewer pods.
+                          type: number
+                          minimum: 0
+                      required:
+                      - since
+                      - before
+                      - replicas
+                      - rate
+                    concurrency:
+                      description: What the pods have shown of their workers.
+                      type: object
+                      properties:
+                        waitingShare:
+                          description: Of the time, in which CPU did not explain the response time.
+                          type: number
+                          minimum: 0
+                        peak:
+                          description: The most busy workers in all pods together. It fades over a day.
+                          type: number
+                          minimum: 0
+                        carriedRate:
+                          description: The most requests a second that each pod has served on target.
+                          type: number
+                          minimum: 0
+                        carriedTime:
+                          description: Their response time then, in seconds.
+                          type: number
+                          minimum: 0
+                        revision:
+                          description: Of the pods that did so. Those of another are not credited with it.
+                          type: string
+                      required:
+                      - waitingShare
             apiVersion:
               type: string
             kind:

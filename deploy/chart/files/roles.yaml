@@ -468,6 +468,14 @@ horizontal:
     verbs:
     - patch
   - apiGroups:
+    - trimtab.io
+    resources:
+    - workloadsizes
+    verbs:
+    - get
+    - create
+    - patch
+  - apiGroups:
     - '*'
     resources:
     - '*/scale'

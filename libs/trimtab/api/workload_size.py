@@ -1,6 +1,6 @@
 """WorkloadSize: what trimtab knows of one workload. All that guards against shrinking is stored here."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -13,6 +13,9 @@ from trimtab.api.schema import doc
 from trimtab.api.size import Size
 
 Amounts = Annotated[int, Meta(ge=0, le=2**62)]
+Figure = Annotated[float, Meta(ge=0)]
+Replicas = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+CountSymptom = Literal["PodsHurt", "UsageCollapsed", "Errors", "MissedTarget"]
 
 
 class HourlyPeak(Model, frozen=True):
@@ -78,6 +81,77 @@ class ContainerSize(Model, frozen=True):
     learned: Learned = Learned()
 
 
+class CountFloor(Model, frozen=True):
+    """What a scale-in that did harm has left behind. It stands in full for a time, and fades in as much again."""
+
+    replicas: Replicas
+    harmful: Annotated[Replicas, doc("The count that did harm.")]
+    symptom: CountSymptom
+    since: Time
+    lasts_seconds: Annotated[int, Meta(ge=1, le=2**31 - 1)]
+
+
+class TrafficBefore(Model, frozen=True):
+    """The requests to all pods, in the half minute before a scale-in."""
+
+    rate: Annotated[Figure, doc("Requests a second.")]
+    response_time: Annotated[Figure, doc("In seconds.")]
+    error_share: Figure
+    urgency: Annotated[Figure, doc("The response time over its target.")]
+
+
+class WatchedScaleIn(Model, frozen=True):
+    """A scale-in that is undone at the first sign of harm."""
+
+    since: Time
+    before: Replicas
+    after: Replicas
+    demand: Annotated[Amounts, doc("The millicores of work that all pods had before it.")]
+    traffic: TrafficBefore | None = None
+    busier: Annotated[bool, doc("The load has risen since, which would explain a symptom.")] = False
+    undone_for: Annotated[CountSymptom | None, doc("It is blamed if the pods that come back cure this.")] = None
+
+
+class CountTrial(Model, frozen=True):
+    """More pods, which are kept only if they relieve a queue."""
+
+    since: Time
+    before: Replicas
+    replicas: Replicas
+    rate: Annotated[Figure, doc("The requests a second that arrived.")]
+    urgency: Annotated[Figure, doc("The worst response time with fewer pods, over its target.")] = 0
+    served: Annotated[Figure, doc("The most requests a second that succeeded with fewer pods.")] = 0
+
+
+class KnownConcurrency(Model, frozen=True):
+    """What the pods have shown of their workers."""
+
+    waiting_share: Annotated[Figure, doc("Of the time, in which CPU did not explain the response time.")]
+    peak: Annotated[Figure, doc("The most busy workers in all pods together. It fades over a day.")] = 0
+    carried_rate: Annotated[Figure, doc("The most requests a second that each pod has served on target.")] = 0
+    carried_time: Annotated[Figure, doc("Their response time then, in seconds.")] = 0
+    revision: Annotated[str, doc("Of the pods that did so. Those of another are not credited with it.")] = ""
+
+
+class Takeover(Model, frozen=True):
+    """It lasts while the workload follows an SLA's count."""
+
+    agreement: Annotated[str, doc("The name of the ServiceLevelAgreement.")]
+    portrait_uid: Annotated[str, doc("Of the HorizontalPortrait that sets the count. A new one takes over anew.")]
+    owner_replicas: Annotated[Replicas | None, doc("The count that the workload had when it began.")] = None
+
+
+class LearnedCount(Model, frozen=True):
+    """What has been learned of the replica count. Losing it would let the workload scale in."""
+
+    takeover: Takeover | None = None
+    floor: CountFloor | None = None
+    scale_in: WatchedScaleIn | None = None
+    trial: Annotated[CountTrial | None, doc("One that has yet to be judged.")] = None
+    failed_trial: Annotated[CountTrial | None, doc("The last that was taken back.")] = None
+    concurrency: KnownConcurrency | None = None
+
+
 class WorkloadReference(Model, frozen=True):
     """The workload, in the same namespace."""
 
@@ -95,7 +169,10 @@ class WorkloadSizeSpec(Model, frozen=True):
 class WorkloadSizeStatus(Model, frozen=True):
     """CPU is in millicores, and memory in bytes."""
 
-    containers: tuple[ContainerSize, ...] = ()
+    containers: Annotated[tuple[ContainerSize, ...], doc("The aggregator writes these.")] = ()
+    count: Annotated[LearnedCount, doc("The horizontal service writes this, if an SLA sets the count.")] = (
+        LearnedCount()
+    )
 
     def container(self, name: str) -> ContainerSize | None:
         return next((each for each in self.containers if each.name == name), None)

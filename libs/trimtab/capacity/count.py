@@ -85,6 +85,7 @@ class Supply(NamedTuple):
     domains: tuple[int, ...] = ()  # serving pods on each node, or in each zone, whichever is to be survived
     settled: bool = True  # most serving pods are measured, and neither a rollout nor a failover is under way
     rolling: bool = False
+    revision: str = ""  # it changes with the pods' template, even in a rollout that we do not see
     traffic: Traffic | None = None  # None without latency samples
     health: Health = Health()
 
@@ -94,6 +95,7 @@ class Safeguards(Struct, frozen=True):
 
     owner_replicas: int | None = None  # the count that the workload had when we took it over
     concurrency: Concurrency = Concurrency()
+    revision: str = ""  # of the pods that showed that concurrency
     watched: ScaleIn | None = None
     floor: Floor | None = None
 
@@ -189,7 +191,7 @@ def plan_unmeasured_count(
 
 def taken_over(state: CountState) -> CountState:
     """For a workload that has not followed our count. What was learned of its pods still holds."""
-    return CountState(Safeguards(concurrency=state.safeguards.concurrency, floor=state.safeguards.floor))
+    return CountState(replace(state.safeguards, owner_replicas=None, watched=None))
 
 
 def _observe(state: CountState, supply: Supply, now: float) -> CountState:
@@ -201,10 +203,10 @@ def _observe(state: CountState, supply: Supply, now: float) -> CountState:
     if supply.traffic:
         recent = follow_traffic(recent, supply.traffic)
         known = count_concurrency.learn(known, supply.traffic, recent, supply.serving, elapsed)
-    if supply.rolling:
+    if supply.rolling or supply.revision != state.safeguards.revision:
         known = count_concurrency.after_rollout(known)
     owner_replicas = state.safeguards.owner_replicas or supply.replicas
-    safeguards = replace(state.safeguards, owner_replicas=owner_replicas, concurrency=known)
+    safeguards = replace(state.safeguards, owner_replicas=owner_replicas, concurrency=known, revision=supply.revision)
     return state._replace(safeguards=safeguards, time=now, smoothed=smoothed, recent=recent)
 
 

@@ -83,5 +83,6 @@ FLOOR_AFTER_FAILURE = 1.5  # times the size at which it failed
 FLOOR_AFTER_SLOWDOWN = 1.15  # times the size at which it missed its target
 
 # What is stored
+CHECKPOINT_SECONDS = 300  # at least, between two writes that can wait
 NOTABLE_PEAK = 1.1  # times the stored peak; less is within the margins that are put on it
 KEPT_REVISIONS = 10  # as many as a Deployment keeps by default

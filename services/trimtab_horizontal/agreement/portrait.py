@@ -13,6 +13,7 @@ from trimtab.api.meta import Condition, Key, find_condition
 from trimtab.api.pause import Target, stops
 from trimtab.api.pod import Pod
 from trimtab.api.sla import SCALING, UTILISATION, ServiceLevelAgreement, SlaSpec
+from trimtab.api.workload_size import Takeover
 from trimtab.capacity.cohort import domain_of
 from trimtab.capacity.count import (
     PATIENCE,
@@ -26,6 +27,7 @@ from trimtab.capacity.count import (
     plan_unmeasured_count,
     taken_over,
 )
+from trimtab.capacity.outlook import Outlook
 from trimtab.capacity.reverts import REVERTED
 from trimtab.messages.decisions import Facts
 from trimtab.messages.nodescales import Entry
@@ -33,7 +35,8 @@ from trimtab.metrics.queries import ResourceQuery
 from trimtab.metrics.source import SourceError
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
-from trimtab_horizontal.agreement import fit, status
+from trimtab_horizontal.agreement import checkpoint, fit, status
+from trimtab_horizontal.agreement.count_store import CountStore
 from trimtab_horizontal.agreement.outlook_source import OutlookSource
 from trimtab_horizontal.agreement.supply import health_of, survey
 from trimtab_horizontal.measuring import Meter
@@ -73,7 +76,7 @@ _HOLDS = (Rule.CONCURRENCY, Rule.CONCURRENCY_UNKNOWN)
 class AgreedCount:
     def __init__(
         self,
-        _: HorizontalPortrait,
+        portrait: HorizontalPortrait,
         *,
         service: Service,
         writer: Writer,
@@ -83,6 +86,7 @@ class AgreedCount:
     ) -> None:
         self._service, self._writer, self._meter, self._grants, self.period = service, writer, meter, grants, period
         self._outlooks, self._state = OutlookSource(meter.reader), CountState()
+        self._store, self._portrait_uid = CountStore(service, writer, period), portrait.metadata.uid
         self._sla_name = ""
         self._asked, self._delay = 0, 0.0
         self._rule = Rule.STABILISING  # that set the count
@@ -92,6 +96,7 @@ class AgreedCount:
 
     async def run(self, portrait: HorizontalPortrait, now: datetime) -> Outcome:
         workload = await self._meter.workloads.read(portrait.key.namespace, portrait.spec.scale_target_ref)
+        await self._load(workload)
         entries = self._grants.entries_of(workload.online)
         sla = self._agreement(workload, entries)
         pause = self._writer.pause_on(portrait, Target(SLA.name, sla.key.name))
@@ -99,6 +104,7 @@ class AgreedCount:
         if heeded != self._was_heeded:  # the workload has not followed what we asked for, so start from what it has
             self._asked, self._state, self._was_heeded = 0, taken_over(self._state), heeded
         if pause and stops(pause):
+            await self._save(workload, self._state)
             await status.report(self._writer, sla, condition(SCALING, False, pause.mode.value, pause.message))
             return Outcome(PortraitData("Static", static=Static(workload.online_replicas)), pause.message)
         asked = self._asked or workload.online_replicas
@@ -111,7 +117,7 @@ class AgreedCount:
         self._cost = found.cost
         usage = ResourceQuery(sla.key.namespace, self._meter.pods_ever(workload), "cpu", sla.spec.service.container)
         outlook = self._outlooks.look(found.supply.demand, terms.lead, usage, now)
-        count, self._state = plan_count(self._state, found.supply, outlook, terms, now.timestamp(), self.period)
+        count = await self._plan(workload, found.supply, outlook, terms, now.timestamp())
         await self._note(sla, count)
         await self._ask_first(workload, count.replicas)
         self._asked, self._shrunk_at = count.replicas, now.timestamp() if count.replicas < asked else self._shrunk_at
@@ -126,6 +132,37 @@ class AgreedCount:
         data = PortraitData("Static", static=Static(replicas))
         return Outcome(data, f"{sla.key.name}: {self._reason}", self._grounds(found.supply, count, terms))
 
+    async def _plan(self, workload: Workload, supply: Supply, outlook: Outlook, terms: Terms, now: float) -> Count:
+        """A scale-in is stored before it is made, so that no crash leaves it unwatched."""
+        if not self._store.problem:
+            count, state = plan_count(self._state, supply, outlook, terms, now, self.period)
+            await self._save(workload, state)
+            if not self._store.problem:
+                self._state = state
+                return count
+        only_out = terms._replace(patience=math.inf)
+        count, self._state = plan_count(self._state, supply, outlook, only_out, now, self.period)
+        await self._save(workload, self._state)
+        return count
+
+    async def _load(self, workload: Workload) -> None:
+        if (stored := await self._store.load(workload)) is None:
+            return
+        self._state = checkpoint.restored(self._state, stored)
+        if stored.takeover and stored.takeover.portrait_uid == self._portrait_uid:
+            self._sla_name = stored.takeover.agreement
+        else:
+            self._state = taken_over(self._state)
+
+    async def _save(self, workload: Workload, state: CountState) -> None:
+        """A count that is not heeded only ends its own takeover. The workload may be following another's."""
+        stored = self._store.stored.takeover
+        if self._was_heeded:
+            takeover = Takeover(self._sla_name, self._portrait_uid, state.safeguards.owner_replicas or None)
+            await self._store.save(workload, checkpoint.learned_in(state, takeover))
+        elif stored and stored.portrait_uid == self._portrait_uid:
+            await self._store.save(workload, checkpoint.learned_in(taken_over(state), None))
+
     async def _run_unmeasured(
         self, sla: ServiceLevelAgreement, workload: Workload, asked: int, terms: Terms, now: datetime
     ) -> Outcome:
@@ -133,6 +170,7 @@ class AgreedCount:
         count, self._state = plan_unmeasured_count(
             self._state, asked, health_of(workload.online), terms, now.timestamp()
         )
+        await self._save(workload, self._state)
         if count is None or not terms.in_force:
             cause = "no ready pod has a sample that tells its demand, so the count stays"
             await status.report(self._writer, sla, condition(SCALING, None, "NoSamples", cause), self._asked or None)
@@ -226,6 +264,8 @@ class AgreedCount:
         if self._shortage:
             return condition(SCALING, False, "NoRoom", self._shortage)
         message = f"{count.replicas} replicas: {self._reason}"
+        if self._store.problem:
+            return condition(SCALING, False, "NotStored", f"{message}; no pod is taken away: {self._store.problem}")
         if spec.survive in ("Node", "Zone") and len(supply.domains) < 2:
             alone = f"its pods are not spread over two {spec.survive.lower()}s, so only the loss of a pod is survived"
             return condition(SCALING, False, "NotSpread", f"{message}; {alone}")

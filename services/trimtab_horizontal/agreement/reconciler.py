@@ -24,6 +24,7 @@ from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
 from trimtab_horizontal.agreement import status
 from trimtab_horizontal.agreement.portrait import AGREEMENT
+from trimtab_horizontal.role import FOR_AGREEMENTS
 from trimtab_horizontal.workload import same_target
 from trimtab_horizontal.writer import Writer
 
@@ -40,7 +41,7 @@ class Agreements:
         self._autoscalers_of = self._cache[IHPA].index(by_target)
         self._entries: dict[Key, list[Entry]] = {}  # by SLA
         self._sorted_at = -math.inf
-        controller = service.controller("agreement", self.reconcile, keys=self._cache[SLA].keys)
+        controller = service.controller("agreement", self.reconcile, keys=self._cache[SLA].keys, needs=FOR_AGREEMENTS)
         self._cache[SLA].on_change(lambda sla: controller.add(sla.key, after=period / 5))
 
     async def reconcile(self, key: Key) -> float | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from trimtab.api.obstacles import obstacle_to
 from trimtab.api.pod import Pod
 from trimtab.api.pod_health import is_down, lost_readiness_at, restarted_at
-from trimtab.capacity.cohort import is_crowded, is_rolling
+from trimtab.capacity.cohort import is_crowded, is_rolling, revision_of
 from trimtab.capacity.count import Supply
 from trimtab.capacity.traffic import Health, PodTraffic, traffic_of
 from trimtab.messages.nodescales import Binding, Entry
@@ -62,6 +62,7 @@ def survey(
         domains=tuple(Counter(filter(None, map(domain_of, serving))).values()),
         settled=len(measured) >= _ENOUGH_MEASURED * len(serving) and not (failed_over or rolling),
         rolling=rolling,
+        revision=" ".join(sorted(set(map(revision_of, serving)))),
         traffic=traffic_of(_traffic(granted), len(serving)),
         health=health_of(pods),
     )
