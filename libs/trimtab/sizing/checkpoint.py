@@ -5,18 +5,20 @@ neither does a repeat. So every replica can add what it has learned, and read ba
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from enum import Enum
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from trimtab.api.size import Amount, Size
 from trimtab.api.workload_size import FirstSize, Floor, HourlyPeak, Learned
 from trimtab.sizing import constants
-from trimtab.sizing.floors import floor_at
 from trimtab.sizing.peak import Peak
 from trimtab.sizing.state import WorkloadState
+
+_T = TypeVar("_T")
 
 
 class News(Enum):
@@ -36,15 +38,11 @@ def absorb(state: WorkloadState, stored: Learned) -> None:
     own = state.holds
     state.holds = Learned(
         first_sizes=largest_by_revision((*own.first_sizes, *stored.first_sizes)),
-        failover=max(
-            filter(None, (own.failover, stored.failover)), key=lambda each: (each.since, each.rate), default=None
-        ),
-        failed=_higher(own.failed, stored.failed),
-        slowed=max(filter(None, (own.slowed, stored.slowed)), key=lambda each: (each.since, each.cpu), default=None),
-        oom_killed_at=max(filter(None, (own.oom_killed_at, stored.oom_killed_at)), default=None),
-        rollback=max(
-            filter(None, (own.rollback, stored.rollback)), key=lambda each: (each.time, each.symptom), default=None
-        ),
+        failover=_greater(own.failover, stored.failover, lambda each: (each.since, each.rate, each.cpu)),
+        failed=_greater(own.failed, stored.failed, lambda each: (_height(each), each.since, -each.use)),
+        slowed=_greater(own.slowed, stored.slowed, lambda each: (each.since, each.cpu, -each.use)),
+        oom_killed_at=_greater(own.oom_killed_at, stored.oom_killed_at, lambda time: (time,)),
+        rollback=_greater(own.rollback, stored.rollback, lambda each: (each.time, each.symptom, repr(each.size))),
     )
 
 
@@ -88,7 +86,11 @@ def _hours_of(peak: Peak) -> tuple[HourlyPeak, ...]:
     return tuple(HourlyPeak(datetime.fromtimestamp(hour, UTC), value) for hour, value in peak.hours())
 
 
-def _higher(one: Floor | None, other: Floor | None) -> Floor | None:
-    floors = list(filter(None, (one, other)))
-    now = max((floor.since.timestamp() for floor in floors), default=0)
-    return max(floors, key=lambda floor: (floor_at(floor, now, math.inf), floor.since), default=None)
+def _greater(one: _T | None, other: _T | None, rank: Callable[[_T], tuple[Any, ...]]) -> _T | None:
+    """No two may share a rank. Replicas that each kept their own would send it again and again."""
+    return max(filter(None, (one, other)), key=rank, default=None)
+
+
+def _height(floor: Floor) -> float:
+    """Floors fade alike, so which is higher does not depend on the time. This is the logarithm of one at the epoch."""
+    return math.log(max(floor.cpu, 1)) - floor.since.timestamp() / 3600 * math.log(constants.FLOOR_KEPT_EACH_HOUR)
