@@ -43,7 +43,9 @@ def wanted_memory(seen: Observation, state: PodState, time: float) -> Amount:
     if killed_at and time - killed_at.timestamp() < OOM_FLOOR_SECONDS:
         request = max(request, template.request)
     if policy.memory.most == UNBOUNDED:
-        request = min(request, max(now.request, UNBOUNDED_MEMORY_GROWTH * max(template.request, template.limit)))
+        # Until its first size has loaded, the present one stands in for it, and a cap on that would rise with it.
+        known = template if state.first_size else seen.container.template.memory
+        request = min(request, max(now.request, UNBOUNDED_MEMORY_GROWTH * max(known.request, known.limit)))
     return Amount(request, now.limit and max(now.limit, request))
 
 

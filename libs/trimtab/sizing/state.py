@@ -31,7 +31,7 @@ class WorkloadState:
 @dataclass
 class PodState:
     workload: WorkloadState = field(default_factory=WorkloadState)
-    first_size: Size | None = None  # if we saw it before any resize
+    first_size: Size | None = None  # as seen before any resize, or as stored; it outlasts an update in place
     is_new: bool = True  # it has had no step yet
     template: Size = field(default_factory=Size)  # the first size stands in for what the template does not give
     cpu: int = 0  # in force at the last step
