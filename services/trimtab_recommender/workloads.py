@@ -44,7 +44,10 @@ class Workloads:
         key, name = managed.workload_size_key, managed.container.name
         workload = self._known.get((key, name)) or self._known.setdefault((key, name), _Workload())
         workload.used_at = time.monotonic()
-        if (size := self._cache[WORKLOAD_SIZE].get(key)) is not workload.stored:
+        size = self._cache[WORKLOAD_SIZE].get(key)
+        if size is not workload.stored and (size or self._is_absent(key)):
+            if workload.stored and (size is None or size.metadata.uid != workload.stored.metadata.uid):
+                workload.state, workload.sent_at = checkpoint.after_deletion(workload.state), -math.inf
             workload.stored = size
             if size and (container := size.status.container(name)):
                 checkpoint.absorb(workload.state, container.learned)
@@ -78,3 +81,7 @@ class Workloads:
     def forget_idle(self) -> None:
         cutoff = time.monotonic() - _IDLE_SECONDS
         self._known = {key: workload for key, workload in self._known.items() if workload.used_at > cutoff}
+
+    def _is_absent(self, key: Key) -> bool:
+        """The cache also lacks one while it is filled anew, and one that cannot be read."""
+        return not self.not_loaded() and key not in self._cache[WORKLOAD_SIZE].stubs

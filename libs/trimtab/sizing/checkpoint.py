@@ -46,6 +46,11 @@ def absorb(state: WorkloadState, stored: Learned) -> None:
     )
 
 
+def after_deletion(state: WorkloadState) -> WorkloadState:
+    """Whoever deletes what is stored wants its floors and peaks gone. First sizes could not be learned again."""
+    return WorkloadState(Learned(first_sizes=state.holds.first_sizes), law_states=state.law_states)
+
+
 def join(one: Learned, other: Learned) -> Learned:
     state = WorkloadState()
     absorb(state, one)
