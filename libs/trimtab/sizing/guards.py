@@ -88,6 +88,7 @@ def guarded(millicores: float, reason: Binding, situation: Situation) -> Guarded
     """The wish within every guard, and the reason that bound it."""
     least_limit = floor = 0.0
     is_guaranteed = situation.seen.container.is_guaranteed
+    kept = 0 if situation.seen.is_loaded else situation.current  # a floor may be stored, which no most would override
     for guard in GUARDS:
         least = (guard.least and guard.least(situation)) or 0
         if guard.least_limit and (limit := guard.least_limit(situation)):
@@ -95,7 +96,7 @@ def guarded(millicores: float, reason: Binding, situation: Situation) -> Guarded
         if least and millicores <= least:
             millicores, reason = least, guard.reason or reason
         if guard.most and (most := guard.most(situation)) and millicores >= most:
-            millicores, reason = most, guard.reason or reason
+            millicores, reason = max(most, kept), guard.reason or reason
         if guard.is_firm:
             floor = max(floor, least)
     return GuardedSize(math.ceil(millicores), reason, math.ceil(least_limit), math.ceil(floor))
