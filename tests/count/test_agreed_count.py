@@ -9,7 +9,7 @@ from tests.integration.site import Site
 from tests.waiting import eventually, throughout
 from trimtab.api.game.kinds import GAME_SERVER_SET
 from trimtab.api.horizontal.kinds import IHPA
-from trimtab.api.kinds import BUDGET, DEPLOYMENT, NODE, POD
+from trimtab.api.kinds import BUDGET, DEPLOYMENT, NODE, POD, RESOURCE_QUOTA
 from trimtab.api.meta import Key, find_condition
 from trimtab.api.pause import PAUSE
 from trimtab.runtime import clock
@@ -169,6 +169,19 @@ async def a_single_zone_is_reported(site):
     assert "not spread over two zones" in (await reported(site, "NotSpread")).message
 
 
+async def a_count_that_cannot_be_stored_only_rises(site):
+    await site.add("v1", "ResourceQuota", "none", spec={"hard": {"count/workloadsizes.trimtab.io": "0"}})
+    await soon(partial(site.kube.get, RESOURCE_QUOTA, Key(site.name, "none")), lambda quota: quota.status.used)
+    terms = {"metric": {"cpuUtilization": 70}, "minReplicas": 2, "scaleInSeconds": 1, "survive": "None"}
+    await deploy(site, cpu="100m", rate=0, **terms)
+    await soon(partial(replicas, site), lambda count: count == 2)
+    await site.edit(minReplicas=1)
+    assert "cannot be written" in (await reported(site, "NotStored")).message
+    await throughout(8, partial(replicas, site), lambda count: count == 2, every=0.5)
+    await site.kubectl("delete", "resourcequota", "none")
+    await soon(partial(replicas, site), lambda count: count == 1)
+
+
 async def memory_grows_after_a_kill(site):
     """Virtual nodes kill nothing, so the test reports the kill as a kubelet would."""
     await site.deploy()
@@ -190,6 +203,7 @@ SCENARIOS = (
     a_starved_pod_moves_once_a_node_has_room_and_nothing_forbids_it,
     the_pods_of_one_zone_carry_the_load_when_the_other_is_lost,
     a_single_zone_is_reported,
+    a_count_that_cannot_be_stored_only_rises,
     memory_grows_after_a_kill,
     a_fleet_can_be_the_workload,
     out_and_in_and_handed_back,
