@@ -20,7 +20,7 @@ from trimtab.errors import InputError, UnavailableError
 from trimtab.messages.call import A, Call, Failure, Q
 from trimtab.messages.subject import MESSAGE_LIMIT, M, Subject, escape
 
-_WRONG_LAST_SEQUENCE = 10071
+_WRONG_LAST_SEQUENCE = (10071, 10164)  # since 2.11, a replicated stream gives the second while a rival is in flight
 _NO_MESSAGE = 10037
 _NO_STREAM = 10059
 
@@ -183,7 +183,7 @@ class Bus:
                 yield
         except (nats.errors.Error, OSError) as error:
             code = getattr(error, "err_code", None)
-            if code == _WRONG_LAST_SEQUENCE:
+            if code in _WRONG_LAST_SEQUENCE:
                 raise SupersededError from error
             if code == _NO_STREAM or isinstance(error, nats.js.errors.NoStreamResponseError):
                 cause = "its streams are not there yet; the watcher creates them"
