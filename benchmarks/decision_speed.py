@@ -9,7 +9,7 @@ from benchmarks import plain_loop
 from trimtab.api.size import Amount, Size
 from trimtab.capacity.solver import Claim, solve
 from trimtab.messages.samples import Sample, Usage
-from trimtab.runtime.partitions import PARTITIONS
+from trimtab.runtime.turns import TURNS
 from trimtab.sizing.observation import ContainerFacts, Observation
 from trimtab.sizing.policy import Policy
 from trimtab.sizing.state import PodState
@@ -75,8 +75,8 @@ def main() -> None:
     runs = {"plain loop: KOSMOS's law and solver alone": plain}
     runs["trimtab, called in a loop, one pod at a time"] = rate(500, trimtab(500, 1))
     for pods in (1_000, 10_000, 100_000):
-        batch = pods // len(PARTITIONS)
-        runs[f"trimtab, {pods:,} pods, {batch:,} to a partition"] = rate(pods, trimtab(pods, batch))
+        batch = pods // len(TURNS)
+        runs[f"trimtab, {pods:,} pods, {batch:,} to a call"] = rate(pods, trimtab(pods, batch))
     print(f"Step and solver together. Every node has {PODS_PER_NODE} pods and is full.\n")
     rows = [[name, f"{speed:,.0f}", f"{speed / plain:.3f}"] for name, speed in runs.items()]
     stdout.print(table(["", "PODS PER CPU-SECOND", "OVER THE PLAIN LOOP"], rows), "")

@@ -78,7 +78,7 @@ class Reporter:
 
     async def reconcile_sla(self, key: Key) -> float | None:
         now = time.monotonic()
-        self._headroom.note(now, now - self._due_at.pop(key, now), partitions=1)
+        self._headroom.note(now, now - self._due_at.pop(key, now), turns=1)
         async with self._gate.place():
             delay = await self._report(key)
         if delay is not None:

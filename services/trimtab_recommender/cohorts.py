@@ -59,7 +59,7 @@ class _Known(NamedTuple):
 
 
 class Cohorts:
-    """Every partition asks for the same cohorts, so each is kept: briefly while its pods change, and else for long."""
+    """Every turn asks for the same cohorts, so each is kept: briefly while its pods change, and else for long."""
 
     def __init__(self, cache: Cache, matcher: PodMatcher, period: float) -> None:
         self._pods, self._matcher, self._period = cache[POD], matcher, period

@@ -1,6 +1,6 @@
 """Turns each node's signals into its proposals, as soon as they arrive.
 
-The laws work on columns, so the nodes of a partition whose signals came together are decided in one call. Each node
+The laws work on columns, so the nodes of a turn, whose signals come together, are decided in one call. Each node
 still has a message and a trace of its own. A node with no signals is decided all the same, since a pod that fails needs
 its template back whether or not it is measured.
 """
@@ -31,10 +31,11 @@ from trimtab.messages.signals import Signal
 from trimtab.runtime import clock
 from trimtab.runtime.headroom import Headroom
 from trimtab.runtime.jobs import all_of
-from trimtab.runtime.partitions import PARTITIONS, partition_of
+from trimtab.runtime.partitions import partition_of
 from trimtab.runtime.reflector import reflect
 from trimtab.runtime.service import Service
 from trimtab.runtime.telemetry import tracer
+from trimtab.runtime.turns import TURNS, held_in, lease_for, turn_of
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.cohorts import Cohorts
 from trimtab_recommender.narrator import Narrator
@@ -46,7 +47,7 @@ from trimtab_recommender.workloads import Workloads
 
 _MANAGED = Gauge("trimtab_managed_pods", "Pods that this replica proposes sizes for.")
 _HEADROOM = Gauge("trimtab_recommender_headroom", "The share of optional work that this replica has the CPU for.")
-_GATHER_SECONDS = 0.01  # for the signals of a partition's other nodes
+_GATHER_SECONDS = 0.01  # for the signals of a turn's other nodes
 _OVERDUE_PERIODS = 1.5  # after which a node is decided without new signals
 _NO_SIGNAL = Signal("", "", "", problem="the collector has not measured it; `trimtab status` shows the services")
 
@@ -64,10 +65,14 @@ class Proposer:
         self._cohorts, self._workloads = Cohorts(service.cache, matcher, period), Workloads(service.cache, period)
         self._probe_failures = service.cache[PROBE_FAILURE].index(lambda failure: [failure.involved_object.uid])
         self._narrator, self._headroom = Narrator(service, self._grants), Headroom(period)
-        self._nodes: dict[str, dict[str, _Node]] = {}  # by partition and name
+        self._nodes: dict[int, dict[str, _Node]] = {}  # by turn and name
         self._deciding = asyncio.Lock()
-        self._partitions = service.controller(
-            "propose", self.reconcile, keys=lambda: PARTITIONS, needs=CONTROL_KINDS, partition=str
+        self._turns = service.controller(
+            "propose",
+            self.reconcile,
+            keys=lambda: TURNS,
+            needs=CONTROL_KINDS,
+            partition=lambda turn: lease_for(turn, service.leases),
         )
         service.background(lambda: reflect(service.bus, self._signals, service.problems))
         service.background(self._forget_idle)
@@ -77,11 +82,12 @@ class Proposer:
         _MANAGED.set_function(lambda: sum(len(node.states) for some in self._nodes.values() for node in some.values()))
         _HEADROOM.set_function(lambda: self._headroom.share(time.monotonic()))
 
-    async def reconcile(self, partition: str) -> float:
-        # One partition in each turn of the loop, so that the leases are still renewed when CPU is short.
+    async def reconcile(self, turn: int) -> float:
+        # One call in each pass of the event loop, so that the leases are still renewed when CPU is short.
         async with self._deciding:
             await asyncio.sleep(0)
-        nodes, managed = self._nodes.setdefault(partition, {}), self._matcher.managed_in(partition)
+        nodes = self._nodes.setdefault(turn, {})
+        managed = self._matcher.managed_in(held_in(turn, self._service.leases))
         for name in managed.keys() - nodes.keys():
             nodes[name] = _Node(decided_at=time.monotonic())  # its signals have their usual time to come
         due = {name: managed.get(name, []) for name, node in nodes.items() if self._is_due(name, node)}
@@ -104,7 +110,7 @@ class Proposer:
         return max(overdue_at + _OVERDUE_PERIODS * self._period - time.monotonic(), 0) + _GATHER_SECONDS
 
     def _on_signals(self, node: str) -> None:
-        self._partitions.add(partition_of(node), after=_GATHER_SECONDS)
+        self._turns.add(turn_of(node), after=_GATHER_SECONDS)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if old and new and is_down(new) and (not is_down(old) or restarted_at(new) != restarted_at(old)):
@@ -133,7 +139,7 @@ class Proposer:
         if received is None or not received.is_new:
             return Context()
         received.is_new = False
-        if self._nodes[partition_of(node)][node].states:  # or they may have waited for a lease, and not for the CPU
+        if self._nodes[turn_of(node)][node].states:  # or they may have waited for a lease, and not for the CPU
             self._headroom.note(now, now - received.at, len(self._nodes))
         return received.trace
 
@@ -197,4 +203,8 @@ class Proposer:
             self._signals.forget_void()
 
     def _forget_lost_partitions(self) -> None:
-        self._nodes = {name: nodes for name, nodes in self._nodes.items() if self._service.leases.holds(name)}
+        self._nodes = {
+            turn: {name: node for name, node in nodes.items() if partition_of(name) in held}
+            for turn, nodes in self._nodes.items()
+            if (held := held_in(turn, self._service.leases))
+        }

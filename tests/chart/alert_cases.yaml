@@ -7,8 +7,8 @@ tests:
       - {series: 'trimtab_ready{component="recommender",pod="a"}', values: 0x30}
       - {series: 'trimtab_ready{component="recommender",pod="b"}', values: 1x30}
       - {series: 'trimtab_ready{component="contention"}', values: 0x30}
-      - {series: 'trimtab_partitions{component="recommender"}', values: 16x30}
-      - {series: 'trimtab_partitions_held{component="recommender"}', values: 8x30}
+      - {series: 'trimtab_partitions{component="recommender"}', values: 64x30}
+      - {series: 'trimtab_partitions_held{component="recommender"}', values: 32x30}
       - {series: 'trimtab_partitions{component="watcher"}', values: 10x30}
       - {series: 'trimtab_partitions_held{component="watcher"}', values: 10x30}
       # The reason changes on the way, which must not restart the wait.

@@ -32,7 +32,7 @@ async def test_up_serve_scale_and_stop_one(shell):
 
     output = await shell(example("docs/compose.md", "sh").replace("make images", ""))
     assert "Active" in output
-    await at_last(partitions, lambda held: len(held) == 3 and sum(held) == 16 and 4 <= min(held) <= max(held) == 6)
+    await at_last(partitions, lambda held: len(held) == 3 and sum(held) == 64 and 20 <= min(held) <= max(held) == 22)
 
     console = "curl -fsS http://$(docker compose port console 8090)"
     token = '-H "Authorization: Bearer $(docker compose exec -T watcher cat /var/lib/trimtab/token)"'
@@ -41,7 +41,7 @@ async def test_up_serve_scale_and_stop_one(shell):
     assert '"idle":true' in await shell(f"{console}/api/v1/bench/placement {token}")
 
     await shell("docker stop $(docker compose ps --quiet recommender | head -n 1)")
-    await at_last(partitions, lambda held: held == [8, 8])
+    await at_last(partitions, lambda held: held == [32, 32])
 
 
 async def test_the_cluster_profile_leaves_the_sandbox_out(compose_plugin):

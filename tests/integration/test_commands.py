@@ -32,7 +32,7 @@ async def test_the_sandbox_as_the_docs_use_it(tmp_path):
     try:
         output = await shell("\n".join(session))
         assert re.search(r"^checkout +200ms .* True +Active", output, re.MULTILINE)
-        assert re.search(r"^resizer .* 16 .* ready", output, re.MULTILINE)
+        assert re.search(r"^resizer .* 64 .* ready", output, re.MULTILINE)
         assert described().keys() >= {"kubeconfig", "bin", "nats", "natsStore", "pids"}
         assert (await attempt_trimtab("sandbox", "up", f"--dir={tmp_path}", "--detach")).code == 2
 

@@ -112,7 +112,7 @@ async def test_stands_down_for_an_hpa_on_utilisation_until_it_is_deleted(site):
 
 async def test_status_shows_every_replica_and_the_cache(site):
     settings = BusSettings(nats_url=site.sandbox.describe().nats)
-    expected = [[len(WATCHED) // 2, (len(WATCHED) + 1) // 2], *[[8, 8]] * 5]
+    expected = [[len(WATCHED) // 2, (len(WATCHED) + 1) // 2], *[[32, 32]] * 5]
     found = await eventually(
         partial(read_status, settings),
         lambda found: [sorted(each.partitions for each in service.replicas) for service in found.services] == expected,

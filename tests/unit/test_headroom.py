@@ -4,12 +4,12 @@ from trimtab.runtime.headroom import Headroom
 
 
 @pytest.mark.parametrize(
-    ("period", "partitions", "waited", "share"),
+    ("period", "turns", "waited", "share"),
     [(5, 16, 0.4, 1), (5, 16, 0.6, 0.25), (5, 1, 1.2, 1), (5, 0, 1.3, 0.25), (60, 16, 3, 1), (0.5, 16, 0.4, 1)],
 )
-def test_a_partition_may_take_its_share_of_the_period(period, partitions, waited, share):
+def test_a_turn_may_take_its_share_of_the_period(period, turns, waited, share):
     headroom = Headroom(period)
-    headroom.note(100, waited, partitions)
+    headroom.note(100, waited, turns)
     assert headroom.share(100) == pytest.approx(share)
 
 

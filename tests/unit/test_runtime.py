@@ -2,6 +2,7 @@ import asyncio
 import time
 from collections import Counter
 from datetime import timedelta
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -16,7 +17,7 @@ from trimtab.bus.follower import Delivery
 from trimtab.gate import Gate
 from trimtab.kube.client import ApiError, Kube
 from trimtab.kube.settings import KubeSettings
-from trimtab.messages.leases import Member
+from trimtab.messages.leases import LEASES, LeaseTable, Member
 from trimtab.messages.reconcile import SYNCED, Availability, Synced
 from trimtab.runtime import clock
 from trimtab.runtime.budget import WriteBudget
@@ -24,29 +25,53 @@ from trimtab.runtime.cache import Cache
 from trimtab.runtime.health import serving
 from trimtab.runtime.partitions import PARTITIONS, PREDECESSOR, first_table, is_settled, next_table, partition_of
 from trimtab.runtime.queue import WorkQueue
+from trimtab.runtime.turns import TURNS, held_in, lease_for, turn_of
 
 MEMBER = Member(NOW, 15)
 
 
 def test_partitions_are_the_same_in_every_process():
-    assert [partition_of(name) for name in ("node-1", "node-2", "shop/web")] == ["15", "5", "3"]
+    assert [partition_of(name) for name in ("node-1", "node-2", "shop/web")] == ["31", "37", "51"]
 
 
 def test_nothing_is_taken_from_a_new_table_until_its_predecessor_has_expired():
     table = next_table(first_table(PARTITIONS, MEMBER), "a", MEMBER, PARTITIONS, set())
-    assert set(table.holders.values()) == {PREDECESSOR}
-    assert set(next_table(table, "a", MEMBER, PARTITIONS, {PREDECESSOR}).holders.values()) == {"a"}
+    assert table.holders == {PREDECESSOR: PARTITIONS, "a": ()}
+    assert next_table(table, "a", MEMBER, PARTITIONS, {PREDECESSOR}).holders == {"a": PARTITIONS}
 
 
 @given(st.lists(st.sampled_from("abcde"), min_size=1, max_size=30))
 def test_in_any_order_of_turns_nothing_is_stolen_and_the_shares_end_up_even(turns):
     table, members = first_table(PARTITIONS, MEMBER), sorted(set(turns))
     for me in turns + members * 2:
-        others = {partition: holder for partition, holder in table.holders.items() if holder not in (me, PREDECESSOR)}
+        others = {name: held for name, held in table.holders.items() if name not in (me, PREDECESSOR)}
         table = next_table(table, me, MEMBER, PARTITIONS, {PREDECESSOR})
         assert others.items() <= table.holders.items()
+        assert max(Counter(partition for held in table.holders.values() for partition in held).values()) == 1
     assert is_settled(table, PARTITIONS)
-    assert max(Counter(table.holders.values()).values()) == -(-16 // len(members))
+    assert max(map(len, table.holders.values())) == -(-64 // len(members))
+
+
+def test_neither_this_release_nor_one_with_16_partitions_reads_the_others_leases():
+    class OldTable(msgspec.Struct):
+        members: dict[str, Member] = {}
+        holders: dict[str, str] = {}
+
+    for held in (PARTITIONS, ()):
+        with pytest.raises(msgspec.DecodeError):
+            msgspec.json.decode(msgspec.json.encode(LeaseTable({"new": MEMBER}, {"new": held})), type=OldTable)
+    with pytest.raises(msgspec.DecodeError):
+        LEASES.decode(msgspec.json.encode(OldTable({"old": MEMBER}, {"0": "old"})))
+    assert LEASES.decode(msgspec.json.encode(OldTable())) == LeaseTable(), "all of them have left"
+
+
+@given(st.frozensets(st.sampled_from(PARTITIONS)), st.text(st.characters(codec="ascii")))
+def test_a_node_is_in_its_own_turn_alone_and_only_while_its_partition_is_held(held, node):
+    leases, partition = SimpleNamespace(held=held), partition_of(node)
+    taken = [turn for turn in TURNS if lease_for(turn, leases) in held]
+    assert taken == [turn for turn in TURNS if held_in(turn, leases)]
+    expected = [turn_of(node)] if partition in held else []
+    assert [turn for turn in taken if partition in held_in(turn, leases)] == expected
 
 
 async def test_a_key_never_runs_twice_at_once_and_a_change_during_its_run_is_not_lost():

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from trimtab.api.schema import Json
 from trimtab.capacity.solver import Policy
+from trimtab.runtime.partitions import PARTITIONS
 
 _Name = Annotated[str, Meta(pattern=r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$", max_length=253)]
 _Namespace = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", max_length=63)]
@@ -37,7 +38,7 @@ class Pods(_Values):
 
 class Service(Pods):
     enabled: bool
-    replicas: Annotated[int, Meta(ge=0, le=16)]
+    replicas: Annotated[int, Meta(ge=0, le=len(PARTITIONS))]
     extra_env: list[Json]
 
 

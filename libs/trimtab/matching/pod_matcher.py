@@ -84,9 +84,9 @@ class PodMatcher:
     def forget_pods(self) -> None:
         self._namespaces.clear()
 
-    def managed_in(self, partition: str) -> dict[str, list[ManagedPod]]:
-        """By node, for the partition's nodes that have any."""
-        nodes = (str(node) for node in self._pods_on.values() if partition_of(node) == partition)
+    def managed_in(self, partitions: Collection[str]) -> dict[str, list[ManagedPod]]:
+        """By node, for the partitions' nodes that have any."""
+        nodes = (str(node) for node in self._pods_on.values() if partition_of(node) in partitions)
         return {node: pods for node in nodes if (pods := self.managed_on(node))}
 
     def managed_on(self, node: str) -> list[ManagedPod]:

@@ -18,7 +18,9 @@ class LeaseTable(Model, frozen=True):
     """All leases of one service, in one value that is only ever replaced by compare-and-set."""
 
     members: dict[str, Member] = {}
-    holders: dict[str, str] = {}
+    # Each member's partitions. A release that divides the work anew must give this field another type: replicas that
+    # cannot read each other's tables never work at the same time. With 16 partitions it was each partition's member.
+    holders: dict[str, tuple[str, ...]] = {}
 
 
 LEASES = Subject(

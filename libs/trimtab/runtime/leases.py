@@ -3,6 +3,9 @@
 A lease is trusted for two thirds of its length from the moment that its renewal was sent, and a peer takes it
 over only after seeing no renewal for the whole length. Both are measured on monotonic clocks. That makes two
 holders rare but not impossible (a process can freeze mid-write), so writes carry preconditions as well.
+
+A table that cannot be read is another release's, whose partitions mean other work. It counts as one lease on all of
+them: this replica stands by until the table has been emptied, or has not been renewed for the length of a lease.
 """
 
 import asyncio
@@ -34,10 +37,16 @@ class Leases:
         self._held: frozenset[str] = frozenset()
         self._renewed_at = self._trusted_until = -float("inf")
         self._expiries: dict[str, tuple[Member, float]] = {}
+        self._foreign_sequence, self._foreign_expiry = 0, -float("inf")
         self._lapse: asyncio.TimerHandle | None = None
         self._listeners: list[Callable[[], None]] = []
         _TOTAL.labels(service).set(len(partitions))
         _HELD.labels(service).set_function(lambda: len(self._held))
+
+    @property
+    def held(self) -> frozenset[str]:
+        """As the listeners were last told. Before a write, ask `holds`."""
+        return self._held
 
     def holds(self, partition: str) -> bool:
         return partition in self._held and time.monotonic() < self._trusted_until
@@ -76,16 +85,23 @@ class Leases:
         started, entry = time.monotonic(), self._describe()
         interval = entry.lease_seconds / 5
         stored, sequence = await self._bus.last(LEASES, self._service)
-        table = stored or first_table(self._partitions, entry)
+        if stored is None and sequence:
+            self._stand_by(sequence, entry.lease_seconds)
+            if started < self._foreign_expiry:
+                return interval / 6
+            table = LeaseTable()
+        else:
+            table = stored or first_table(self._partitions, entry)
         self._observe(table)
         dead = {name for name, (_, expiry) in self._expiries.items() if expiry <= started}
         planned = next_table(table, self._me, entry, self._partitions, dead)
-        mine = frozenset(partition for partition, holder in planned.holders.items() if holder == self._me)
+        mine = frozenset(planned.holders[self._me])
 
         self._hold(self._held & mine)  # work stops before anyone is told that a partition is free
         changed = not stored or (planned.holders, planned.members.keys()) != (table.holders, table.members.keys())
         if changed or started - self._renewed_at >= interval * 0.9:
             await self._bus.publish(LEASES, self._service, planned, after=sequence)
+            self._foreign_sequence = 0
             self._trust(started, entry.lease_seconds * 2 / 3)
             self._hold(mine)
 
@@ -93,6 +109,14 @@ class Leases:
             return interval / 6
         expiries = [expiry for name, (_, expiry) in self._expiries.items() if name not in dead]
         return max(min([self._renewed_at + interval, *expiries]) - time.monotonic(), 0.01)
+
+    def _stand_by(self, sequence: int, lease_seconds: float) -> None:
+        """It is no problem, since a rollout stops the old replicas only when the new ones are ready."""
+        self._hold(frozenset())
+        if not self._foreign_sequence:
+            log.info("standing by until the replicas of another release have stopped")
+        if sequence != self._foreign_sequence:
+            self._foreign_sequence, self._foreign_expiry = sequence, time.monotonic() + lease_seconds
 
     def _observe(self, table: LeaseTable) -> None:
         known, now = self._expiries, time.monotonic()

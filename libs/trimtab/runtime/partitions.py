@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from trimtab.api.names import digest
 from trimtab.messages.leases import LeaseTable, Member
 
-PARTITIONS = tuple(str(number) for number in range(16))
+PARTITIONS = tuple(str(number) for number in range(64))  # another count needs another format of `LeaseTable`
 PREDECESSOR = "(before the table existed)"
 
 
@@ -30,25 +30,24 @@ def assign(partitions: Sequence[str], members: Collection[str]) -> dict[str, str
 
 def first_table(partitions: Sequence[str], member: Member) -> LeaseTable:
     """A first start looks like a wipe, after which someone may still trust a lease. So all start out taken."""
-    return LeaseTable({PREDECESSOR: member}, dict.fromkeys(partitions, PREDECESSOR))
+    return LeaseTable({PREDECESSOR: member}, {PREDECESSOR: tuple(partitions)})
 
 
 def next_table(table: LeaseTable, me: str, entry: Member, partitions: Sequence[str], dead: set[str]) -> LeaseTable:
     """Renew, drop the dead, give up what should be another's, and take what is free and should be mine."""
     members = {name: member for name, member in table.members.items() if name not in dead} | {me: entry}
-    holders = {partition: holder for partition, holder in table.holders.items() if holder in members}
-    for partition, owner in assign(partitions, members.keys() - {PREDECESSOR}).items():
-        if owner == me:
-            holders.setdefault(partition, me)
-        elif holders.get(partition) == me:
-            del holders[partition]
-    return LeaseTable(members, holders)
+    others = {name: held for name, held in table.holders.items() if name in members and name != me}
+    taken = {partition for held in others.values() for partition in held}
+    owners = assign(partitions, members.keys() - {PREDECESSOR})
+    mine = tuple(partition for partition in partitions if owners[partition] == me and partition not in taken)
+    return LeaseTable(members, others | {me: mine})
 
 
 def is_settled(table: LeaseTable, partitions: Sequence[str]) -> bool:
-    return assign(partitions, table.members.keys() - {PREDECESSOR}).items() <= table.holders.items()
+    owners = assign(partitions, table.members.keys() - {PREDECESSOR})
+    return all(partition in table.holders.get(owner, ()) for partition, owner in owners.items())
 
 
 def without(table: LeaseTable, me: str) -> LeaseTable:
     members = {name: member for name, member in table.members.items() if name != me}
-    return LeaseTable(members, {partition: holder for partition, holder in table.holders.items() if holder != me})
+    return LeaseTable(members, {name: held for name, held in table.holders.items() if name != me})

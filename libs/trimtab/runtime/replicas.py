@@ -24,12 +24,11 @@ class ServiceStatus(Struct):
 
 def service_status(name: str, leases: LeaseTable | None, now: datetime) -> ServiceStatus:
     leases = leases or LeaseTable()
-    holders = list(leases.holders.values())
     replicas = [
         Replica(
             replica,
             member.version,
-            holders.count(replica),
+            len(leases.holders.get(replica, ())),
             member.cache_age and round(member.cache_age, 1),
             member.problems,
         )
