@@ -12,7 +12,6 @@ from trimtab.kube.client import ApiError
 from trimtab.messages.rollups import ROLLUPS
 from trimtab.runtime.budget import WriteBudget
 from trimtab.runtime.partitions import partition_of
-from trimtab.runtime.reflector import reflect
 from trimtab.runtime.service import Service
 from trimtab_aggregator.plan import with_rollups
 
@@ -27,8 +26,6 @@ class _Pending:
 
 
 class Checkpointer:
-    stream = ROLLUPS.stream
-
     def __init__(self, service: Service, budget: WriteBudget) -> None:
         self._service, self._budget, self._sizes = service, budget, service.cache[WORKLOAD_SIZE]
         self._pending: dict[Key, _Pending] = {}
@@ -36,17 +33,19 @@ class Checkpointer:
         self._controller = service.controller(
             "checkpoint", self.reconcile, keys=lambda: list(self._pending), needs=(WORKLOAD_SIZE,)
         )
-        service.background(lambda: reflect(service.bus, self, service.problems))
+        service.receive_own_partitions(ROLLUPS, self)
 
-    def reset(self) -> None:
-        """What has arrived is still worth writing."""
+    def forget(self, key: str) -> None:
+        """The partition's next holder reads its rollups from the stream."""
+        self._pending = {size: pending for size, pending in self._pending.items() if partition_of(size) != key}
 
     def accept(self, delivery: Delivery) -> None:
         rollup = ROLLUPS.decode(delivery.payload)
         if (values := ROLLUPS.values(delivery.subject)) is None:
             raise ValueError("the subject names no WorkloadSize")
-        if not self._service.leases.holds(partition_of(key := Key(*values))):
-            return
+        partition, key = values[0], Key(*values[1:])
+        if partition != partition_of(key):
+            raise ValueError("the WorkloadSize is in another partition than its subject names")
         earlier = self._pending.get(key, _Pending(rollup.workload, (), is_urgent=False))
         containers = with_rollups(earlier.containers, [rollup.container])
         self._pending[key] = _Pending(rollup.workload, containers, earlier.is_urgent or rollup.is_urgent)

@@ -12,7 +12,8 @@ from trimtab.runtime.role import Permission, Role
 ROLE = Role(
     "aggregator",
     caches=(*pod_matcher.KINDS, POD_SCALE, WORKLOAD_SIZE),
-    follows=(GRANTED, ROLLUPS),
+    follows=(GRANTED,),
+    shares=(ROLLUPS,),
     publishes=(DECISIONS, MENTIONS),
     permissions=(
         *READ_PAUSES,

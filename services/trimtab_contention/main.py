@@ -25,6 +25,7 @@ from trimtab_contention.role import ROLE
 
 _FULL_NODES = Gauge("trimtab_nodes_full", "Nodes of this replica whose pods want more CPU than there is.")
 _JITTER = 0.1  # of a share, which is not news
+_UNTIL_CAUGHT_UP = 0.25  # seconds; reading a share of the stream takes about as long
 _PERIOD = 5  # seconds between two answers to a request, on a node that has no proposals to set the pace
 
 
@@ -51,6 +52,8 @@ async def main(*, settings: Settings = Settings()) -> None:
     async def reconcile(name: str) -> float | None:
         full.discard(name)
         proposal, node = proposals.get(name), service.cache[NODE].get(Key("", name))
+        if proposal is None and not proposals.caught_up:  # a grant now would drop the entries of a stored proposal
+            return _UNTIL_CAUGHT_UP
         if (node := beside_stubs(node, pods.stubs.values())) is None:
             return None
         granted = grant(

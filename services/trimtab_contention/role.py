@@ -8,6 +8,6 @@ from trimtab.runtime.role import Role
 ROLE = Role(
     "contention",
     caches=(POD, NODE, NAMESPACE, LIMIT_RANGE, RESOURCE_QUOTA),
-    follows=(PROPOSED,),
+    shares=(PROPOSED,),
     publishes=(GRANTED, DECISIONS, MENTIONS),
 )

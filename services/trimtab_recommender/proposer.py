@@ -27,12 +27,11 @@ from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.nodescales import GRANTED, PROPOSED, Entry, NodeScales
 from trimtab.messages.rollups import ROLLUPS
-from trimtab.messages.signals import Signal
+from trimtab.messages.signals import SIGNALS, Signal
 from trimtab.runtime import clock
 from trimtab.runtime.headroom import Headroom
 from trimtab.runtime.jobs import all_of
 from trimtab.runtime.partitions import partition_of
-from trimtab.runtime.reflector import reflect
 from trimtab.runtime.service import Service
 from trimtab.runtime.telemetry import tracer
 from trimtab.runtime.turns import TURNS, held_in, lease_for, turn_of
@@ -74,7 +73,7 @@ class Proposer:
             needs=CONTROL_KINDS,
             partition=lambda turn: lease_for(turn, service.leases),
         )
-        service.background(lambda: reflect(service.bus, self._signals, service.problems))
+        service.receive_own_nodes(SIGNALS, self._signals)
         service.background(self._forget_idle)
         service.cache[POD].on_put(self._on_pod)
         service.cache[PROBE_FAILURE].on_change(self._on_probe_failure)
@@ -124,7 +123,7 @@ class Proposer:
     def _decide_now(self, pod: Pod) -> None:
         """A pod that fails does not wait for its next signals. The last ones are not acted on twice."""
         name = pod.spec.node_name
-        if (node := self._nodes.get(partition_of(name), {}).get(name)) and self._matcher.managed(pod):
+        if (node := self._nodes.get(turn_of(name), {}).get(name)) and self._matcher.managed(pod):
             node.decided_at = -math.inf
             self._on_signals(name)
 
@@ -193,7 +192,8 @@ class Proposer:
             if state.has_new_harm:
                 self._narrator.tell_of_rollback(entry)
             if not pod.not_loaded and (rollup := self._workloads.rollup_due(pod.managed, state.sizing, entry)):
-                await self._service.bus.publish(ROLLUPS, pod.managed.workload_size_key, rollup)
+                key = pod.managed.workload_size_key
+                await self._service.bus.publish(ROLLUPS, (partition_of(key), *key), rollup)
 
     async def _forget_idle(self) -> None:
         while True:

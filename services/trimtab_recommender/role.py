@@ -18,7 +18,7 @@ CONTROL_KINDS: tuple[Kind[Any], ...] = (*pod_matcher.KINDS, NAMESPACE, LIMIT_RAN
 ROLE = Role(
     "recommender",
     caches=(*CONTROL_KINDS, WORKLOAD_SIZE, PROBE_FAILURE),
-    follows=(SIGNALS, GRANTED),
+    shares=(SIGNALS, GRANTED),
     publishes=(PROPOSED, ROLLUPS, DECISIONS, MENTIONS),
     permissions=READ_PAUSES,
 )

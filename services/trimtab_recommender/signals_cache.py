@@ -32,8 +32,6 @@ class Received:
 
 
 class SignalsCache:
-    stream = SIGNALS.stream
-
     def __init__(self, period: float, on_signals: Callable[[str], None]) -> None:
         self._lasts, self._on_signals = VOID_AFTER_PERIODS * period, on_signals
         self._latest: dict[str, Received] = {}
@@ -49,12 +47,14 @@ class SignalsCache:
     def forget_void(self) -> None:
         self._latest = {node: received for node, received in self._latest.items() if self.get(node)}
 
-    def reset(self) -> None:
-        self._latest.clear()
+    def forget(self, key: str) -> None:
+        self._latest.pop(key, None)
 
     def accept(self, delivery: Delivery) -> None:
         message = SIGNALS.decode(delivery.payload)
         if SIGNALS.values(delivery.subject) != (message.node,):
             raise ValueError("the message is about another node than its subject")
+        if (known := self._latest.get(message.node)) and known.message.time == message.time:
+            return  # read again after a reconnect
         self._latest[message.node] = Received(message, delivery.headers, time.monotonic())
         self._on_signals(message.node)

@@ -9,7 +9,7 @@ from trimtab.runtime.role import Permission, Role
 ROLE = Role(
     "resizer",
     caches=(POD, NODE, LIMIT_RANGE, RESOURCE_QUOTA, SLA),
-    follows=(GRANTED,),
+    shares=(GRANTED,),
     publishes=(DECISIONS, MENTIONS),
     permissions=(
         *READ_PAUSES,

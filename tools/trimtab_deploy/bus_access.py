@@ -51,6 +51,7 @@ def cluster_config(password: str, servers: Sequence[str]) -> str:
 
 def _permissions(role: Role, publishes: Iterable[str]) -> Json:
     subscribes = [f"{inbox_prefix(role.name)}.>", *(call.subject for call in role.answers)]
+    subscribes += [subject.pattern for subject in role.shares]
     return {
         "publish": {"allow": sorted({*publishes, *(call.subject for call in role.asks)})},
         "subscribe": {"allow": subscribes + ["$SRV.>"] * bool(role.answers)},
@@ -63,7 +64,7 @@ def _publishes(role: Role) -> Iterator[str]:
     yield _api("STREAM.MSG.GET", LEASES.stream)
     followed = [subject.stream for subject in role.follows] + [CLUSTER] * (bool(role.caches) or role.owns_streams)
     yield from _following(followed)
-    for stream in {subject.stream for subject in role.publishes} - {JOURNAL}:
+    for stream in {subject.stream for subject in (*role.publishes, *role.shares)} - {JOURNAL}:
         yield from (_api(f"STREAM.{verb}", stream) for verb in ("MSG.GET", "INFO"))
     if role.owns_streams:
         yield from (

@@ -46,7 +46,7 @@ def asyncapi() -> Json:
             "channel": {"$ref": f"#/channels/{subject.prefix}"},
         }
         for role in ROLES
-        for subject in role.follows
+        for subject in (*role.follows, *role.shares)
     }
     return {
         "asyncapi": "3.0.0",

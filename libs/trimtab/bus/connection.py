@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +12,13 @@ import msgspec
 import nats.errors
 import nats.js.errors
 from nats.aio.client import Client
-from nats.js.api import Header
+from nats.js.api import Header, RawStreamMsg
 from nats.micro.request import ERROR_CODE_HEADER
 from opentelemetry import propagate
 
 from trimtab.errors import InputError, UnavailableError
 from trimtab.messages.call import A, Call, Failure, Q
-from trimtab.messages.subject import MESSAGE_LIMIT, M, Subject, escape
+from trimtab.messages.subject import MESSAGE_LIMIT, M, Stream, Subject, escape
 
 _WRONG_LAST_SEQUENCE = (10071, 10164)  # since 2.11, a replicated stream gives the second while a rival is in flight
 _NO_MESSAGE = 10037
@@ -81,6 +81,8 @@ class Bus:
         self.client = Client()
         self._cause = ""  # of the present outage
         self._denied = ""
+        self._refused_subscriptions: set[str] = set()  # in the server's words
+        self._reconnect_listeners: list[Callable[[], None]] = []
         self.closed = asyncio.Event()
         self.jetstream = self.client.jetstream(timeout=3)
 
@@ -115,11 +117,14 @@ class Bus:
             reconnect_time_wait=0.5,  # type: ignore[arg-type]
             ping_interval=5,
             error_cb=self._on_error,
-            reconnected_cb=self._on_connected,
+            reconnected_cb=self._on_reconnected,
             closed_cb=self._on_closed,
         )
         await _insisting_on_cancellation(attempts)
-        await self._on_connected()
+        self._cause = ""
+
+    def on_reconnect(self, listener: Callable[[], None]) -> None:
+        self._reconnect_listeners.append(listener)
 
     async def close(self) -> None:
         with suppress(nats.errors.Error, OSError):
@@ -160,17 +165,30 @@ class Bus:
 
     async def last(self, subject: Subject[M], values: tuple[str, ...]) -> tuple[M | None, int]:
         """The stored message and its sequence, from the stream's leader. A malformed one reads as None."""
-        with self.errors_explained():
-            try:
-                stored = await self.jetstream.get_last_msg(subject.stream.name, subject.name(*values))
-            except nats.js.errors.NotFoundError as error:
-                if error.err_code != _NO_MESSAGE:
-                    raise
-                return None, 0
+        if (stored := await self.last_stored(subject.stream, subject.name(*values))) is None:
+            return None, 0
         try:
             return subject.decode(stored.data or b""), stored.seq or 0
         except (msgspec.DecodeError, UnicodeDecodeError):
             return None, stored.seq or 0
+
+    async def last_stored(self, stream: Stream, name: str) -> RawStreamMsg | None:
+        with self.errors_explained():
+            try:
+                return await self.jetstream.get_last_msg(stream.name, name)
+            except nats.js.errors.NotFoundError as error:
+                if error.err_code != _NO_MESSAGE:
+                    raise
+                return None
+
+    def check_subscriptions(self, subject: Subject[M]) -> None:
+        """Raises if the server has refused one. It has said so by the time that it answers a later request."""
+        refusals = {text for text in self._refused_subscriptions if f"{subject.name()}." in text}
+        self._refused_subscriptions -= refusals
+        if refusals:
+            raise UnavailableError(
+                f"cannot use NATS at {self.address}: no permission to subscribe to {subject.pattern}"
+            )
 
     @contextmanager
     def errors_explained(self) -> Iterator[None]:
@@ -199,14 +217,18 @@ class Bus:
         text = str(error).removeprefix("nats: ").strip("'") or "no answer"
         if "permissions violation" in text.lower():
             self._denied = text  # the request itself only times out
+            if "for subscription" in text.lower():
+                self._refused_subscriptions.add(text)
         elif "authorization violation" in text.lower():
             self._cause = "it refuses our credentials"
         elif not self._cause and not self.client.is_connected:
             # Each server and each attempt fails in its own words. The first says enough.
             self._cause = "connection refused" if isinstance(error, ConnectionRefusedError) else text
 
-    async def _on_connected(self) -> None:
+    async def _on_reconnected(self) -> None:
         self._cause = ""
+        for listener in self._reconnect_listeners:
+            listener()
 
     async def _on_closed(self) -> None:
         self.closed.set()

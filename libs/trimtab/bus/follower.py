@@ -27,7 +27,7 @@ _LONGEST_GAP = 60.0  # far below the time for which deletions are kept
 class Delivery:
     subject: str
     payload: bytes
-    sequence: int
+    sequence: int  # in the stream; 0 if it came straight from its publisher
     headers: dict[str, str]
 
 

@@ -15,8 +15,8 @@ class Rollup(Model, frozen=True):
 
 ROLLUPS = Subject(
     "rollups",
-    ("namespace", "name"),
+    ("partition", "namespace", "name"),
     Rollup,
     Stream("trimtab-rollups", ("rollups",), max_age=600, internal_format=1),
-    "What has been learned of one container, for the WorkloadSize of this name.",
+    "What has been learned of one container, for the aggregator that holds the partition of this WorkloadSize.",
 )

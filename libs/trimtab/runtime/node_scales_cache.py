@@ -57,6 +57,9 @@ class NodeScalesCache:
     def on_change(self, listener: Callable[[str], None]) -> None:
         self._listeners.append(listener)
 
+    def forget(self, key: str) -> None:
+        self._latest.pop(key, None)
+
     def reset(self) -> None:
         self._latest.clear()
 

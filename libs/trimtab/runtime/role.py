@@ -41,7 +41,8 @@ class Port:
 class Role:
     name: str
     caches: tuple[Kind[Any], ...] = ()
-    follows: tuple[Subject[Any], ...] = ()
+    follows: tuple[Subject[Any], ...] = ()  # every replica receives all of these
+    shares: tuple[Subject[Any], ...] = ()  # and of these, only what belongs to its own partitions
     publishes: tuple[Subject[Any], ...] = ()
     answers: tuple[Call[Any, Any], ...] = ()
     asks: tuple[Call[Any, Any], ...] = ()

@@ -3,13 +3,14 @@
 import asyncio
 import secrets
 import socket
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence, Set
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import Any
 
 from prometheus_client import Gauge
 
-from trimtab.api.kinds import Kind
+from trimtab.api.core import Node
+from trimtab.api.kinds import NODE, Kind
 from trimtab.bus.connection import Bus, BusSettings
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError, Kube
@@ -31,7 +32,7 @@ from trimtab.runtime.partitions import PARTITIONS, partition_of
 from trimtab.runtime.pauses import READ_PAUSES, Pauses
 from trimtab.runtime.problems import Problems
 from trimtab.runtime.queue import K
-from trimtab.runtime.reflector import reflect
+from trimtab.runtime.reflector import ShareReflector, ShareSink, reflect
 from trimtab.runtime.request_server import RequestServer
 from trimtab.runtime.role import Role
 from trimtab.runtime.settings import ServiceSettings
@@ -88,9 +89,31 @@ class Service:
         self._lifelong.append(job)
 
     def node_scales(self, subject: Subject[NodeScales]) -> NodeScalesCache:
+        """Of this replica's nodes if the role shares the subject, and else of all."""
         cache = NodeScalesCache(subject)
-        self.background(lambda: reflect(self.bus, cache, self.problems))
+        if subject in self.role.shares:
+            self.receive_own_nodes(subject, cache)
+        else:
+            self.background(lambda: reflect(self.bus, cache, self.problems))
         return cache
+
+    def receive_own_nodes(self, subject: Subject[Any], sink: ShareSink) -> None:
+        """For a subject whose first parameter is a node."""
+        nodes = self.cache[NODE]
+
+        def own_nodes() -> set[str]:
+            return {key.name for key in nodes.keys() if partition_of(key.name) in self.leases.held}  # noqa: SIM118
+
+        def on_node(old: Node | None, new: Node | None) -> None:
+            if old is None or new is None:
+                reflector.share_changed()
+
+        reflector = self._reflect_share(subject, own_nodes, sink)
+        nodes.on_put(on_node)
+
+    def receive_own_partitions(self, subject: Subject[Any], sink: ShareSink) -> None:
+        """For a subject whose first parameter is a partition."""
+        self._reflect_share(subject, lambda: self.leases.held, sink)
 
     def budget(self, writes_per_second: float) -> WriteBudget:
         def spare() -> int:
@@ -153,6 +176,12 @@ class Service:
                 stack.push_async_callback(self._leave)
             await until_first(*jobs)
         log.info("stopped")
+
+    def _reflect_share(self, subject: Subject[Any], share: Callable[[], Set[str]], sink: ShareSink) -> ShareReflector:
+        reflector = ShareReflector(self.bus, subject, share, sink, self.problems)
+        self.leases.on_change(reflector.share_changed)
+        self.background(reflector.run)
+        return reflector
 
     def _pauses_stale_reason(self) -> str:
         return self.pauses.stale_reason() if self._obeys_pauses else ""
