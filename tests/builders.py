@@ -129,23 +129,28 @@ def member(of=None, *, rivals=None, template=None, **spec):
     )
 
 
-def entry(of, wants, *, floor=5, memory=None, granted=False, **fields):
-    applied = of.present_size("api")
+def entry(of, wants, *, name="api", sla="web", floor=5, memory=None, granted=False, **fields):
+    applied = of.present_size(name)
     capped = Size(Amount(wants, wants), Amount(memory, memory) if memory else applied.memory)
     return Entry(
         "shop",
         of.key.name,
         of.metadata.uid,
-        "api",
-        "web",
+        name,
+        sla,
         applied,
-        of.container("api").resources.size,
+        of.container(name).resources.size,
         wants,
         capped,
         floor=min(floor, wants),
         granted=capped if granted else None,
         **{"binding": "Target", "limit_ratio": 1, **fields},
     )
+
+
+def by_sla(*entries):
+    """As `GrantsBySla.entries` gives them."""
+    return lambda key: [each for each in entries if (each.namespace, each.sla) == key]
 
 
 def scales(*entries):

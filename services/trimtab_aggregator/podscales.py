@@ -1,4 +1,6 @@
-"""The PodScale that reports on one managed pod, in KOSMOS's conventions."""
+"""The PodScale that reports on one managed container, in KOSMOS's conventions."""
+
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -7,18 +9,25 @@ from trimtab.api.meta import Key, ObjectMeta
 from trimtab.api.names import LABEL_LIMIT, NAME_LIMIT, shorten
 from trimtab.api.quantity import spell
 from trimtab.api.size import ResourceList, amount_of
-from trimtab.api.sla import NODE_LABEL, PodScale, PodScaleSpec, PodScaleStatus
+from trimtab.api.sla import NODE_LABEL, PodScale, PodScaleSpec, PodScaleStatus, ServiceLevelAgreement
 from trimtab.matching.managed_pod import ManagedPod
+from trimtab.matching.ownership import seniority
 from trimtab.messages.nodescales import Entry
 from trimtab_aggregator.report import moved
 
 
-def pod_scale_key(pod: Key) -> Key:
-    return Key(pod.namespace, shorten(f"pod-{pod.name}", NAME_LIMIT))
+def pod_scale_key(pod: Key, sla: ServiceLevelAgreement, others: Iterable[ServiceLevelAgreement]) -> Key:
+    """For this SLA's container. `others` have won containers of the same pod.
+
+    The oldest SLA's has KOSMOS's name. No pod's name gives the prefix of the rest, and a container's name has no dot.
+    """
+    is_oldest = all(seniority(sla) <= seniority(other) for other in others)
+    name = f"pod-{pod.name}" if is_oldest else f"container-{pod.name}.{sla.spec.service.container}"
+    return Key(pod.namespace, shorten(name, NAME_LIMIT))
 
 
 def pod_scale_of(managed: ManagedPod, entry: Entry | None) -> PodScale:
-    namespace, name = pod_scale_key(managed.pod.key)
+    namespace, name = pod_scale_key(managed.key, managed.sla, managed.other_slas)
     desired = capped = actual = managed.applied.requests()
     if entry and entry.granted:
         desired, capped = desired | {"cpu": spell("cpu", entry.desired)}, entry.capped.requests()

@@ -7,16 +7,19 @@ from msgspec.structs import replace
 
 from trimtab.api import duration
 from trimtab.api.conditions import condition, ready, reconciling, stalled, stamped
+from trimtab.api.kinds import SLA
 from trimtab.api.meta import Condition, find_condition
 from trimtab.api.pause import noted, stops
 from trimtab.api.quantity import spell, units
-from trimtab.api.sla import MOVED, SCALING, ServiceLevelAgreement, SlaStatus
+from trimtab.api.sla import MOVED, SCALING, SUBJECT_TO_LABEL, ServiceLevelAgreement, SlaStatus
 from trimtab.capacity import health_story, totals
 from trimtab.capacity.size_story import WHY, rollback_story
 from trimtab.matching.managed_pod import Coverage
 from trimtab.matching.sla_policy import unsupported_fields
 from trimtab.messages.nodescales import Binding, Entry
 from trimtab.sizing.policy import Policy
+
+ROUTINE = ("Active", "OnTarget", "LabelTaken")  # reasons that need nobody's attention
 
 _COARSE_BUCKETS = 2  # upper over lower edge
 _FEW_REQUESTS, _ENOUGH_REQUESTS = 5, 20  # in a window; two marks, so that the condition does not flap
@@ -161,6 +164,10 @@ def _warnings(
         yield condition("Conflict", True, "RivalAutoscaler", rival)
     elif coverage.lost_to:
         yield condition("Conflict", True, "OlderAgreement", _lost(coverage))
+    if coverage.labels_lost_to and not coverage.lost_to:
+        service, owner = min(coverage.labels_lost_to.items())
+        message = f"the label {SUBJECT_TO_LABEL} of the Service {service} is for the older {SLA.name} {owner}"
+        yield condition("ServiceShared", True, "LabelTaken", message)
     count_only = coverage.managed_pods and all(managed.obstacle for managed in coverage.managed_pods)
     if coverage.blocked and not count_only:
         yield condition("PodsSkipped", True, "NotResizable", _blocked(coverage))
@@ -195,7 +202,7 @@ def _rival(coverage: Coverage) -> str:
 
 
 def _lost(coverage: Coverage) -> str:
-    return f"the older ServiceLevelAgreement {', '.join(sorted(coverage.lost_to))} manages pods that this one matches"
+    return f"the older {SLA.name} {', '.join(sorted(coverage.lost_to))} manages the same container of these pods"
 
 
 def _blocked(coverage: Coverage) -> str:

@@ -12,8 +12,8 @@ from trimtab.api.kinds import POD, POD_SCALE, SERVICE, SLA
 from trimtab.api.meta import Key
 from trimtab.api.names import LABEL_LIMIT, shorten
 from trimtab.api.pause import releases
-from trimtab.api.pod import Pod
-from trimtab.api.sla import SUBJECT_TO_LABEL, ServiceLevelAgreement, SlaStatus
+from trimtab.api.pod import ContainerId, Pod
+from trimtab.api.sla import SUBJECT_TO_LABEL, PodScale, ServiceLevelAgreement, SlaStatus
 from trimtab.capacity.health_story import last_rollback
 from trimtab.capacity.reverts import Reverts
 from trimtab.capacity.size_story import rollback_story
@@ -29,6 +29,7 @@ from trimtab.messages.reconcile import Stub
 from trimtab.runtime import clock
 from trimtab.runtime.budget import WriteBudget
 from trimtab.runtime.events import Recorder
+from trimtab.runtime.grants_by_sla import GrantsBySla
 from trimtab.runtime.headroom import Headroom
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
@@ -57,7 +58,7 @@ class Reporter:
         self._headroom = Headroom(period)
         self._due_at: dict[Key, float] = {}
         self._events = Recorder(service.kube, service.role.account, self._budget, service.problems)
-        self._grants, self._reverts = LatestGrants(grants, period), Reverts(period)
+        self._grants, self._reverts = LatestGrants(GrantsBySla(grants), period), Reverts(period)
         self._pod_scales = self._cache[POD_SCALE].index(
             lambda scale: [Key(scale.key.namespace, scale.spec.service_level_agreement)]
         )
@@ -118,7 +119,7 @@ class Reporter:
                 sla, coverage, report.invalid(str(policy), sla.metadata.generation, sla.status, now)
             )
             await self._events.once(SLA, sla, "Warning", "InvalidSpec", str(policy))
-            entries: Mapping[str, Entry] = {}
+            entries: Mapping[ContainerId, Entry] = {}
         else:
             entries = self._grants.of(key, coverage)
             await self._write_status(
@@ -149,7 +150,7 @@ class Reporter:
         by_owner = {pod.metadata.owner_references: pod for pod in coverage.pods}
         workloads = filter(None, map(workload_of, by_owner.values()))
         about = Reference.to(SLA, sla.key)
-        self._service.journal.stance(status_verdict(about, status.conditions, workloads, ("Active", "OnTarget")))
+        self._service.journal.stance(status_verdict(about, status.conditions, workloads, report.ROUTINE))
         self._gauges.note(sla.key, status)
         old = report.own_part(sla.status)
         if not report.says_something_new(old, status):
@@ -169,22 +170,19 @@ class Reporter:
             await self._kube.apply(SLA, sla.key, {"metadata": metadata, "status": status}, "status")
         self._written_at["status", sla.key] = time.monotonic()
 
-    async def _write_pod_scales(self, key: Key, coverage: Coverage, entries: Mapping[str, Entry]) -> None:
+    async def _write_pod_scales(self, key: Key, coverage: Coverage, entries: Mapping[ContainerId, Entry]) -> None:
         """A pod that has come or gone is seen to at once. Figures are compared only now and then."""
         refresh = self._is_due("podscales", key, _POD_SCALES_EVERY) and self._headroom.has_time(time.monotonic())
-        reported = {scale.spec.pod for scale in self._pod_scales[key]}
-        names = {managed.pod.metadata.name for managed in coverage.managed_pods}
+        reported = {scale.key for scale in self._pod_scales[key]}
+        wanted = {pod_scale_key(each.key, each.sla, each.other_slas): each for each in coverage.managed_pods}
         for scale in self._pod_scales[key]:
-            if refresh or scale.spec.pod not in names:
-                pod = self._cache[POD].get(Key(key.namespace, scale.spec.pod))
-                claimed = pod and pod.running and (scale.spec.pod in names or self._matcher.claims_on(pod))
-                if not (pod and claimed and scale.key == pod_scale_key(pod.key)) and self._budget.spend_if_spare():
-                    await self._kube.delete(POD_SCALE, scale)
+            if scale.key not in wanted and not self._is_claimed(scale) and self._budget.spend_if_spare():
+                await self._kube.delete(POD_SCALE, scale)
 
-        for managed in coverage.managed_pods:
-            if not refresh and managed.pod.metadata.name in reported:
+        for name, managed in wanted.items():
+            if not refresh and name in reported:
                 continue
-            new = pod_scale_of(managed, entries.get(managed.pod.metadata.uid))
+            new = pod_scale_of(managed, entries.get(managed.id))
             old = self._cache[POD_SCALE].get(new.key)
             if old is None or (refresh and is_outdated(old, new)):
                 if not self._budget.spend_if_spare():
@@ -195,6 +193,14 @@ class Reporter:
                     self._service.unavailable(error)
         if refresh:
             self._written_at["podscales", key] = time.monotonic()
+
+    def _is_claimed(self, scale: PodScale) -> bool:
+        """Whether an SLA of its pod has the right to its name, and so will write over it."""
+        pod = self._cache[POD].get(Key(scale.key.namespace, scale.spec.pod))
+        if pod is None or not pod.running:
+            return False
+        slas = [claim.sla for claim in self._matcher.winners(pod).values()]
+        return any(scale.key == pod_scale_key(pod.key, sla, slas) for sla in slas)
 
     def _is_due(self, what: str, key: Key, periods: float) -> bool:
         return time.monotonic() - self._written_at.get((what, key), -float("inf")) >= (periods - 0.1) * self._period

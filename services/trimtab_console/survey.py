@@ -5,9 +5,9 @@ from collections.abc import Hashable
 
 from trimtab.api.horizontal.kinds import IHPA
 from trimtab.api.kinds import SLA
-from trimtab.messages.nodescales import NodeScales
 from trimtab.runtime import clock
 from trimtab.runtime.cache import Cache
+from trimtab.runtime.grants_by_sla import GrantsBySla
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab_console.history import Figures, History
 from trimtab_console.views.autoscalers import Count, counts
@@ -19,7 +19,7 @@ LONGEST_INTERVAL = 5.0  # seconds
 class Survey:
     def __init__(self, cache: Cache, grants: NodeScalesCache) -> None:
         self._cache, self._grants = cache, grants
-        self.grants: list[NodeScales] = []
+        self.by_sla = GrantsBySla(grants)
         self.standings: list[Standing] = []
         self.counts: list[Count] = []
         self.history = History()
@@ -28,12 +28,12 @@ class Survey:
         while True:
             if self._cache.caught_up:  # half a cache would wipe the history of the other half
                 self._look()
-            period = min((scales.period for scales in self.grants), default=1)
+            messages = filter(None, map(self._grants.get, self._grants.nodes()))
+            period = min((scales.period for scales in messages), default=1)
             await asyncio.sleep(min(max(period, 1), LONGEST_INTERVAL))
 
     def _look(self) -> None:
-        self.grants = [*filter(None, map(self._grants.get, self._grants.nodes()))]
-        self.standings, self.counts = standings(self._cache, self.grants), counts(self._cache)
+        self.standings, self.counts = standings(self._cache, self.by_sla.entries), counts(self._cache)
         if self._cache.stale_reason((SLA, IHPA)):
             return
         figures: dict[Hashable, Figures] = {(SLA, each.key): _figures(each) for each in self.standings}

@@ -1,18 +1,48 @@
-"""What each pod claims of its node's CPU."""
+"""What each managed container claims of its node's CPU."""
 
 import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from trimtab.api.pod import Pod
 from trimtab.api.size import UNBOUNDED
-from trimtab.capacity.accounting import init_peak
+from trimtab.capacity.accounting import held_by, init_peak
 from trimtab.capacity.solver import Claim
 from trimtab.messages.nodescales import Entry
 
 _ROOM_TO_WORK = 1.25  # times its usage
 
 
-def claim_of(entry: Entry, pod: Pod) -> Claim:
-    peak = init_peak(pod, entry.container, "cpu")
+class Claimant(NamedTuple):
+    entry: Entry
+    pod: Pod
+    claim: Claim
+    holds: int  # the part of its pod's footprint that it brings to the pool
+
+
+def claimants_in(pod: Pod, entries: Sequence[Entry]) -> Iterator[Claimant]:
+    """For the managed containers of one pod. Whatever shares they get, the pod grows by no more than those do.
+
+    The pod holds its init containers' peak anyway. So up to some request a container grows for nothing, and under it
+    frees nothing. That slack exists once for the pod: each container finds what those before it have left.
+    """
+    peaks: dict[str, int] = {}
+    for entry in entries:
+        container = pod.container(entry.container)
+        assert container is not None
+        held, peak = held_by(pod, container, "cpu"), init_peak(pod, entry.container, "cpu", peaks)
+        if entry is not entries[-1]:  # it takes no more of the slack than it can use
+            peak = min(peak, max(entry.capped.cpu.request, held))
+        peaks[entry.container] = peak
+        yield Claimant(entry, pod, _claim(entry, pod, peak), max(held, peak))
+
+
+def asked_claim(pod: Pod, has: int, more: int = 0) -> Claim:
+    """For a size that an annotation asks for. Once the pod has it, it is not taken back."""
+    return Claim(has + more, has + more, has, pod.spec.priority, pod.key.namespace, least=has)
+
+
+def _claim(entry: Entry, pod: Pod, peak: int) -> Claim:
     wanted, current = entry.capped.cpu.request, entry.applied.cpu.request
     floor = min(max(entry.floor, current if entry.held else 0), wanted)
     return Claim(
@@ -25,11 +55,6 @@ def claim_of(entry: Entry, pod: Pod) -> Claim:
         template=entry.template,
         useful=_useful(entry),
     )
-
-
-def asked_claim(pod: Pod, has: int, more: int = 0) -> Claim:
-    """For a size that an annotation asks for. Once the pod has it, it is not taken back."""
-    return Claim(has + more, has + more, has, pod.spec.priority, pod.key.namespace, least=has)
 
 
 def _useful(entry: Entry) -> int:

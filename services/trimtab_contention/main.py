@@ -80,7 +80,7 @@ async def main(*, settings: Settings = Settings()) -> None:
             if entry.shortfall and (pod := pods.get(entry.key)):
                 journal.stance(verdict_on(pod, entry, GRANT), tolerance=_JITTER)
             else:
-                journal.lapse(Reference(POD.name, entry.namespace, entry.pod), GRANT)
+                journal.lapse(Reference(POD.name, entry.namespace, entry.pod), GRANT, entry.part)
         for request in granted.requests:
             if request.refusal and (pod := pods.get(request.key)):
                 journal.stance(verdicts.on_refusal(pod, request))

@@ -1,72 +1,74 @@
 """Fits one node's proposals into the room that the node has.
 
-A grant is a pod's share once every decrease is through. The resizer applies an increase only when the kubelet has
-confirmed its room.
+A grant is a container's share once every decrease is through. The resizer applies an increase only when the kubelet
+has confirmed its room.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from trimtab.api import size_requests
 from trimtab.api.core import Node
+from trimtab.api.meta import Key
 from trimtab.api.obstacles import obstacle_to
 from trimtab.api.pod import Pod
 from trimtab.api.size import Amount, Resource, Size
-from trimtab.capacity.accounting import deferred, footprint, footprint_beside, free_room
+from trimtab.capacity.accounting import deferred, free_room
 from trimtab.capacity.solver import Claim, Policy, solve
 from trimtab.messages.nodescales import Binding, Entry, NodeScales, Pool, Request
-from trimtab_contention.claims import claim_of
+from trimtab_contention.claims import Claimant, claimants_in
 from trimtab_contention.requests import Constraints, answer_requests, unconstrained, yielding
 
 _CHURN = 0.05  # shares of a full node that moved less than this are not worth the writes
-
-Managed = tuple[Entry, Pod]
+_BY_NAME = attrgetter("namespace", "pod", "container")
 
 
 def grant(
     proposal: NodeScales, node: Node, pods: Sequence[Pod], policy: Policy, constraints: Constraints = unconstrained
 ) -> NodeScales:
     by_key, fixed, managed = {pod.key: pod for pod in pods}, [], []
-    for key, entry in sorted({entry.key: entry for entry in proposal.entries}.items()):
-        if (pod := by_key.get(key)) is None or not entry.describes(pod):
+    for _, entry in sorted({_BY_NAME(entry): entry for entry in proposal.entries}.items()):
+        if (pod := by_key.get(entry.key)) is None or not entry.describes(pod):
             continue
         if obstacle_to(pod, entry.container):  # it is only advised, and keeps exactly what it has
             fixed.append(replace(entry, granted=entry.capped, room=entry.most or 0))
         else:
-            managed.append((yielding(entry, pod), pod))
+            managed.append(yielding(entry, pod))
     if (room := free_room(node, pods))["cpu"] < 0:  # no tenant's share would be won by breaking a minimum
-        managed = [(replace(entry, least=entry.floor), pod) for entry, pod in managed]
+        managed = [replace(entry, least=entry.floor) for entry in managed]
 
     # A preview shows what would happen if it were live, and takes nothing from those that are.
-    live = [(entry, pod) for entry, pod in managed if not entry.preview]
+    live = _claimants([entry for entry in managed if not entry.preview], by_key)
     requests: tuple[Request, ...] = ()
     if any(map(size_requests.asks, pods)):
-        rivals = {pod.key: claim_of(entry, pod) for entry, pod in live}
-        requests, room = answer_requests(pods, room, rivals, policy, constraints)
+        requests, room = answer_requests(pods, room, live, policy, constraints)
     granted, pool = _share(live, pods, room, policy)
     if len(live) < len(managed):
-        imagined, _ = _share(managed, pods, room, policy)
+        imagined, _ = _share(_claimants(managed, by_key), pods, room, policy)
         granted += [entry for entry in imagined if entry.preview]
-    return replace(
-        proposal, entries=tuple(sorted(granted + fixed, key=lambda entry: entry.key)), pool=pool, requests=requests
-    )
+    return replace(proposal, entries=tuple(sorted(granted + fixed, key=_BY_NAME)), pool=pool, requests=requests)
+
+
+def _claimants(entries: Sequence[Entry], pods: Mapping[Key, Pod]) -> list[Claimant]:
+    """`entries` are sorted by pod."""
+    return [each for key, own in groupby(entries, attrgetter("key")) for each in claimants_in(pods[key], list(own))]
 
 
 def _share(
-    managed: Sequence[Managed], pods: Sequence[Pod], room: dict[Resource, int], policy: Policy
+    managed: Sequence[Claimant], pods: Sequence[Pod], room: dict[Resource, int], policy: Policy
 ) -> tuple[list[Entry], Pool]:
-    claims, cpu, memory = [claim_of(*each) for each in managed], room["cpu"], room["memory"]
-    for entry, pod in managed:
-        cpu += footprint(pod, "cpu") - footprint_beside(pod, entry.container, "cpu")
-
+    claims = [each.claim for each in managed]
+    cpu, memory = room["cpu"] + sum(each.holds for each in managed), room["memory"]
     wanted = sum(claim.wanted for claim in claims)
-    ours = {pod.metadata.uid for _, pod in managed}
+    ours = {each.entry.uid for each in managed}
     shares = _shares(claims, cpu, sum(deferred(pod, "cpu") for pod in pods if pod.metadata.uid not in ours), policy)
 
     granted = []
-    for (entry, _), share in zip(managed, shares, strict=True):
+    for (entry, *_), share in zip(managed, shares, strict=True):
         request = min(share, entry.capped.cpu.request)
         # Memory is never taken from anyone, so it grows only into what is free.
         held, asked = entry.applied.memory, entry.capped.memory

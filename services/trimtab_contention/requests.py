@@ -1,5 +1,6 @@
 """Answers the sizes that pods' annotations ask for. They are served before the proposals share what is left."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from trimtab.capacity.accounting import footprint, growth
 from trimtab.capacity.envelope import objection_to
 from trimtab.capacity.solver import Claim, Policy, solve
 from trimtab.messages.nodescales import Binding, Entry, Request
-from trimtab_contention.claims import asked_claim
+from trimtab_contention.claims import Claimant, asked_claim
 
 
 class NamespaceRules(NamedTuple):
@@ -53,7 +54,7 @@ def yielding(entry: Entry, pod: Pod) -> Entry:
 def answer_requests(
     pods: Sequence[Pod],
     room: Mapping[Resource, int],
-    managed: Mapping[Key, Claim],
+    managed: Sequence[Claimant],
     policy: Policy,
     constraints: Constraints,
 ) -> tuple[tuple[Request, ...], dict[Resource, int]]:
@@ -62,15 +63,15 @@ def answer_requests(
         (pod for pod in pods if pod.running and size_requests.asks(pod)), key=lambda pod: (-pod.spec.priority, pod.key)
     )
     # What a tenant was given before counts against its share, or it could take the node in small steps.
-    claims = {pod.key: asked_claim(pod, footprint(pod, "cpu")) for pod in asking} | dict(managed)
+    claims = {pod.key: [asked_claim(pod, footprint(pod, "cpu"))] for pod in asking} | _claims_by_pod(managed)
     left, answers = dict(room), []
-    pool = room["cpu"] + sum(claim.current for claim in claims.values())
+    pool = room["cpu"] + sum(claim.current for own in claims.values() for claim in own)
     for pod in asking:
         sizes, refusal = _examine(pod, constraints(pod.key.namespace))
         if sizes and not refusal:
             needs = {resource: max(growth(pod, sizes, resource), 0) for resource in RESOURCES}
-            claim = asked_claim(pod, claims[pod.key].current, needs["cpu"])
-            others = [other for key, other in claims.items() if key != pod.key]
+            claim = asked_claim(pod, sum(each.current for each in claims[pod.key]), needs["cpu"])
+            others = [other for key, own in claims.items() if key != pod.key for other in own]
             fits = {
                 "cpu": not needs["cpu"] or _is_served(claim, others, pool, policy),
                 "memory": needs["memory"] <= max(left["memory"], 0),
@@ -79,10 +80,17 @@ def answer_requests(
                 refusal = f"its node has too little free {' and '.join(short)}"
             else:
                 left = {resource: left[resource] - needs[resource] for resource in RESOURCES}
-                claims[pod.key] = asked_claim(pod, claim.wanted)
+                claims[pod.key] = [asked_claim(pod, claim.wanted)]
         if sizes or refusal:
             answers.append(Request(*pod.key, pod.metadata.uid, sizes, refusal))
     return tuple(answers), left
+
+
+def _claims_by_pod(managed: Sequence[Claimant]) -> dict[Key, list[Claim]]:
+    claims = defaultdict(list)
+    for each in managed:
+        claims[each.pod.key].append(each.claim)
+    return dict(claims)
 
 
 def _is_served(claim: Claim, others: Sequence[Claim], pool: int, policy: Policy) -> bool:

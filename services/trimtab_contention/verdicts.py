@@ -11,15 +11,17 @@ from trimtab.messages.nodescales import Binding, NodeScales, Pool, Request
 def on_node(granted: NodeScales, pool: Pool) -> Verdict:
     short = [entry for entry in granted.entries if entry.shortfall and not entry.preview]
     shortfall = sum(entry.shortfall for entry in short)
+    names = [name for _, name in dict.fromkeys(entry.key for entry in short)]
     summary = "it has room for all that its managed pods want"
     if short:
         wants = f"its managed pods want {pool.wanted}m of the {pool.cpu}m that it has for them"
-        summary = f"{granted.node} is full: {wants}, and {some_of([each.pod for each in short], 3)} must do with less"
-    inputs: Facts = {"pool": pool.cpu, "wanted": pool.wanted, "pods": len(granted.entries), "shortfall": shortfall}
+        summary = f"{granted.node} is full: {wants}, and {some_of(names, 3)} must do with less"
+    pods = len({entry.uid for entry in granted.entries})
+    inputs: Facts = {"pool": pool.cpu, "wanted": pool.wanted, "pods": pods, "shortfall": shortfall}
     rule = Binding.NODE_FULL if short else "Fits"
     about = Reference(NODE.name, "", granted.node)
     return Verdict(
-        about, "share", rule, "; ".join(filter(None, (summary, pool.problem))), inputs, {"short": len(short)}
+        about, "share", rule, "; ".join(filter(None, (summary, pool.problem))), inputs, {"short": len(names)}
     )
 
 

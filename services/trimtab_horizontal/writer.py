@@ -86,9 +86,9 @@ class Writer:
         await self._budget.spend()
         await self._kube.delete(kind, seen)
 
-    async def evict(self, seen: Pod, sla: str) -> None:
+    async def evict(self, seen: Pod, *slas: str) -> None:
         await self._budget.spend()
-        await self._service.pauses.check(seen.key.namespace, parties_to_pod(seen, sla), shrinks=True)
+        await self._service.pauses.check(seen.key.namespace, parties_to_pod(seen, *slas), shrinks=True)
         await self._kube.evict(seen)
 
     async def delete_pod(self, pod: Pod, profile: ReplicaProfile | None) -> None:

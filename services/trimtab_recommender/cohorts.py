@@ -1,4 +1,4 @@
-"""The pods behind each Service, as a whole."""
+"""The pods behind each Service as a whole, once for each of their managed containers."""
 
 import time
 from collections import Counter
@@ -23,6 +23,8 @@ from trimtab.runtime.cache import Cache
 _SETTLED_AFTER = 3  # periods of being ready
 _BRIEF, _LONG = 0.5, 12  # periods for which a cohort is kept
 
+_CohortKey = tuple[str, str]  # the Service's UID, and the container
+
 
 def cohort_of(
     managed: ManagedPod,
@@ -38,10 +40,11 @@ def cohort_of(
     sizes = [
         size for pod in elders if not size_requests.asks(pod) and (size := pod.applied_size(managed.container.name))
     ]
+    counter = managed.count_owner  # all containers of the pods that stay must grow before a scale-in
     return Cohort(
         peers=max(len(ready), 1),
         changed_at=changed_at,
-        staying=(managed.sla.status.staying_replicas or 0) if managed.policy.counted else 0,
+        staying=(counter.status.staying_replicas or 0) if counter.spec.replica_bounds else 0,
         millicores=median_low([size.cpu.request for size in sizes] or [0]),
         memory=median_low([size.memory.request for size in sizes] or [0]),
         rolling=is_rolling(pods, now),
@@ -54,8 +57,12 @@ class _Known(NamedTuple):
     at: float
     lasts: float  # periods
     sla: ServiceLevelAgreement
+    count_owner: ServiceLevelAgreement
     service: Service
     cohort: Cohort
+
+    def is_for(self, managed: ManagedPod) -> bool:
+        return self.sla is managed.sla and self.count_owner is managed.count_owner and self.service is managed.service
 
 
 class Cohorts:
@@ -63,41 +70,40 @@ class Cohorts:
 
     def __init__(self, cache: Cache, matcher: PodMatcher, period: float) -> None:
         self._pods, self._matcher, self._period = cache[POD], matcher, period
-        self._known: dict[str, _Known] = {}  # by the Service's UID
+        self._known: dict[_CohortKey, _Known] = {}
         self._serving: set[Key] = set()
-        self._changed_at: dict[str, float] = {}
+        self._changed_at: dict[_CohortKey, float] = {}
         self._pods.on_change(self._on_pod)
 
     def of(self, managed: ManagedPod) -> Cohort:
-        uid, now = managed.service.metadata.uid, time.monotonic()
-        known = self._known.get(uid)
-        current = known and known.sla is managed.sla and known.service is managed.service
-        if not (known and current) or now - known.at > known.lasts * self._period:
-            self._known[uid] = known = self._survey(managed, now)
+        key, now = (managed.service.metadata.uid, managed.container.name), time.monotonic()
+        known = self._known.get(key)
+        if not (known and known.is_for(managed)) or now - known.at > known.lasts * self._period:
+            self._known[key] = known = self._survey(managed, self._changed_at.get(key, 0), now)
         return known.cohort
 
     def forget_idle(self) -> None:
         cutoff = time.monotonic() - (_LONG + 3) * self._period
-        self._known = {uid: known for uid, known in self._known.items() if known.at > cutoff}
-        self._changed_at = {uid: since for uid, since in self._changed_at.items() if uid in self._known}
+        self._known = {key: known for key, known in self._known.items() if known.at > cutoff}
+        self._changed_at = {key: since for key, since in self._changed_at.items() if key in self._known}
 
-    def _survey(self, managed: ManagedPod, at: float) -> _Known:
+    def _survey(self, managed: ManagedPod, changed_at: float, at: float) -> _Known:
         pods, now = self._matcher.pods_of(managed.service), clock.now()
-        changed_at = self._changed_at.get(managed.service.metadata.uid, 0)
         cohort = cohort_of(managed, pods, partial(self._matcher.domain, sla=managed.sla), changed_at, now, self._period)
         ages = ((now - since).total_seconds() for pod in pods if (since := pod.ready_since))
         young = min(ages, default=0) <= _SETTLED_AFTER * self._period
-        return _Known(at, _BRIEF if young or cohort.rolling else _LONG, managed.sla, managed.service, cohort)
+        lasts = _BRIEF if young or cohort.rolling else _LONG
+        return _Known(at, lasts, managed.sla, managed.count_owner, managed.service, cohort)
 
     def _on_pod(self, pod: Pod) -> None:
         """Each pod's share of the load changes when another starts or stops serving, so that moment is noted."""
         cached = self._pods.get(pod.key)
         serving = bool(cached and cached.running and cached.ready_since)
         for claim in self._matcher.claims_on(pod) if self._known else ():
-            uid = claim.service.metadata.uid
+            key = claim.service.metadata.uid, claim.container
             if serving != (pod.key in self._serving):
-                self._changed_at[uid] = clock.now().timestamp()
-                self._known.pop(uid, None)
-            elif known := self._known.get(uid):
-                self._known[uid] = known._replace(lasts=_BRIEF)
+                self._changed_at[key] = clock.now().timestamp()
+                self._known.pop(key, None)
+            elif known := self._known.get(key):
+                self._known[key] = known._replace(lasts=_BRIEF)
         (self._serving.add if serving else self._serving.discard)(pod.key)

@@ -20,17 +20,17 @@ class Narrator:
         ROLLBACKS.labels("size")  # from zero, so that the first one is an increase
 
     def tell_of_wants(self, node: str, entries: Sequence[Entry]) -> None:
-        """Contention speaks for a pod that is short, until it no longer is."""
+        """Contention speaks for a container that is short, until it no longer is."""
         grants = self._grants.get(node)
-        short = {entry.uid for entry in grants.entries if entry.shortfall} if grants else ()
+        short = {entry.id for entry in grants.entries if entry.shortfall} if grants else ()
         for entry in entries:
             about = Reference(POD.name, entry.namespace, entry.pod)
             waits = entry.binding == Binding.RESIZING and entry.capped == entry.requested
             # Only a size that is applied has a dead band to keep it still.
             tolerance = _JITTER if entry.preview or entry.capped != entry.applied else 0
-            if entry.uid in short:
-                self._journal.lapse(about, WANT)
-            elif waits or self._journal.has_said(about, WANT, entry.binding, outcome_of(entry), tolerance):
+            if entry.id in short:
+                self._journal.lapse(about, WANT, entry.part)
+            elif waits or self._journal.has_said(about, WANT, entry.binding, outcome_of(entry), tolerance, entry.part):
                 continue
             elif pod := self._pods.get(entry.key):
                 self._journal.stance(verdict_on(pod, entry, WANT), tolerance=tolerance)

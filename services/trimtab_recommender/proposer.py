@@ -56,6 +56,10 @@ class _Node:
     states: dict[StateKey, ProposalState] = field(default_factory=dict)
     decided_at: float = -math.inf
 
+    @property
+    def pods(self) -> int:
+        return len({uid for uid, *_ in self.states})
+
 
 class Proposer:
     def __init__(self, service: Service, matcher: PodMatcher, period: float) -> None:
@@ -78,7 +82,7 @@ class Proposer:
         service.cache[POD].on_put(self._on_pod)
         service.cache[PROBE_FAILURE].on_change(self._on_probe_failure)
         service.leases.on_change(self._forget_lost_partitions)
-        _MANAGED.set_function(lambda: sum(len(node.states) for some in self._nodes.values() for node in some.values()))
+        _MANAGED.set_function(lambda: sum(node.pods for some in self._nodes.values() for node in some.values()))
         _HEADROOM.set_function(lambda: self._headroom.share(time.monotonic()))
 
     async def reconcile(self, turn: int) -> float:
@@ -145,7 +149,7 @@ class Proposer:
     def _measured(self, node: str, pods: Sequence[ManagedPod], rules: dict[str, Rules]) -> list[MeasuredPod]:
         received, grants, not_loaded = self._signals.get(node), self._grants.get(node), self._workloads.not_loaded()
         signals, granted = received.signals if received else {}, grants.entries if grants else ()
-        crowded = {entry.uid for entry in granted if is_crowded(entry.applied.cpu.request, entry.room, entry.most)}
+        crowded = {entry.id for entry in granted if is_crowded(entry.applied.cpu.request, entry.room, entry.most)}
 
         def measured(managed: ManagedPod) -> MeasuredPod:
             uid = managed.pod.metadata.uid
@@ -158,7 +162,7 @@ class Proposer:
                 signal.usage,
                 signal.problem,
                 self._cohorts.of(managed),
-                crowded=uid in crowded,
+                crowded=managed.id in crowded,
                 hurried=not self._headroom.has_time(time.monotonic()),
                 workload=self._workloads.state_of(managed),
                 not_loaded=not_loaded,

@@ -1,4 +1,8 @@
-"""Chooses a node's next resize, and makes it one that the API server and the kubelet will accept."""
+"""Chooses a node's next resize, and makes it one that the API server and the kubelet will accept.
+
+A pod has one generation, and the kubelet accepts or refuses its resize as a whole. So the grants of its containers are
+applied one at a time, each to the pod as the last one left it, and a refusal has one container to blame.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +16,7 @@ from trimtab.api import size_requests
 from trimtab.api.core import LimitRange, Node, ResourceQuota
 from trimtab.api.meta import Key
 from trimtab.api.pause import Target, parties_to_pod
-from trimtab.api.pod import Pod, ResizeState
+from trimtab.api.pod import ContainerId, Pod, ResizeState
 from trimtab.api.size import RESOURCES, Size
 from trimtab.capacity import limit_ranges
 from trimtab.capacity.accounting import free_room, growth
@@ -35,7 +39,13 @@ class Resize:
     withdraws: bool = False  # it takes back a request that the kubelet has refused
     repairs: bool = False  # it follows up one that a restart has cut short
     entry: Entry | None = None  # the grant that it applies
-    sla: str = ""  # that manages the pod, whoever asks for this size
+    slas: tuple[str, ...] = ()  # whose pauses hold for it: the grant's or, if it was asked for, all of the pod's
+    passes_over: tuple[str, ...] = ()  # the pod's other containers that could have gone now, in their turn
+
+    @property
+    def part(self) -> str:
+        """The container that answers for it if it fails. Empty, the whole pod does."""
+        return self.entry.part if self.entry else ""
 
     @cached_property
     def before(self) -> dict[str, Size]:
@@ -54,7 +64,7 @@ class Resize:
 
     @property
     def parties(self) -> list[Target]:
-        return parties_to_pod(self.pod, self.sla)
+        return parties_to_pod(self.pod, *self.slas)
 
     def patch(self) -> dict[str, Any]:
         """Only what changes, for this very pod in the state that we saw."""
@@ -75,15 +85,18 @@ def next_resize(
     cooling_off: Callable[[Pod], bool],
     requests: Sequence[Request] = (),
     permitted: Callable[[Resize], bool] = lambda _: True,
+    passed_over: Mapping[str, Sequence[str]] = {},
 ) -> Resize | None:
-    """Pods that miss their target go first, then decreases. An increase waits until the kubelet confirms its room."""
+    """Pods that miss their target go first, then decreases. An increase waits until the kubelet confirms its room.
+
+    `passed_over` has the `passes_over` of each pod's last resize, by UID.
+    """
     unmet = [entry for entry in entries if not entry.granted == entry.requested == entry.applied]
     asking = {pod.key: pod for pod in pods if size_requests.asks(pod) and not cooling_off(pod)}
     if not (unmet or asking):
         return None
-    slas = {entry.key: entry.sla for entry in entries if asking}
     asked = (*_withdrawals(asking), *_asked(requests, asking))
-    exact = (replace(each, sla=slas.get(each.pod.key, "")) for each in asked)
+    exact = (replace(each, slas=_slas_of(each.pod, entries)) for each in asked)
     by_key = {pod.key: pod for pod in pods if not cooling_off(pod)}
     resizes = list(filter(permitted, (*exact, *_granted(unmet, by_key))))
     if not resizes:
@@ -93,7 +106,11 @@ def next_resize(
     def fits(resize: Resize) -> bool:
         return all(growth(resize.pod, resize.sizes, resource) <= max(room[resource], 0) for resource in RESOURCES)
 
-    chosen = next(filter(fits, sorted(resizes, key=_precedence)), None)
+    resizes.sort(key=_precedence)
+    chosen = next(filter(fits, resizes), None)
+    if chosen and chosen.part:
+        rivals = [each for each in resizes if each.pod is chosen.pod and each.part and fits(each)]
+        chosen = _in_turn(rivals, passed_over.get(chosen.pod.metadata.uid, ()))
     if chosen is None or chosen.grows:
         return chosen
     # Room that a pod gives up is as urgent as the worst-off pod that waits for it.
@@ -101,13 +118,29 @@ def next_resize(
     return replace(chosen, urgency=max(waiting, default=chosen.urgency))
 
 
-def next_repair(pods: Sequence[Pod], raises: Mapping[str, restarts.Raise]) -> Resize | None:
-    """It finishes or withdraws a resize of ours that a restart has cut short. `raises` are by pod UID."""
-    for pod in pods:
-        raised = raises.get(pod.metadata.uid)
-        if raised and pod.running and (size := restarts.repair(pod, raised)):
-            return Resize(pod, {raised.container: size}, _RESCUE_URGENCY, Binding.UNHEALTHY, exact=True, repairs=True)
+def next_repair(pods: Sequence[Pod], raises: Mapping[ContainerId, restarts.Raise]) -> Resize | None:
+    """It finishes or withdraws a resize of ours that a restart has cut short."""
+    running = {pod.metadata.uid: pod for pod in pods if pod.running}
+    for (uid, name), raised in raises.items():
+        if (pod := running.get(uid)) and (size := restarts.repair(pod, raised)):
+            sizes = {name: within_class(pod, name, size)}
+            return Resize(pod, sizes, _RESCUE_URGENCY, Binding.UNHEALTHY, exact=True, repairs=True)
     return None
+
+
+def _slas_of(pod: Pod, entries: Sequence[Entry]) -> tuple[str, ...]:
+    return tuple(entry.sla for entry in entries if entry.key == pod.key)
+
+
+def _in_turn(rivals: Sequence[Resize], passed_over: Sequence[str]) -> Resize:
+    """The next of one pod's resizes, which come by precedence.
+
+    Those that were passed over go first, or a container that changes in every period could starve another.
+    """
+    turns = {name: turn for turn, name in enumerate(passed_over)}
+    first, *rest = sorted(rivals, key=lambda each: turns.get(each.part, len(turns)))
+    urgency = max(each.urgency for each in rivals)  # they all wait for it
+    return replace(first, urgency=urgency, passes_over=tuple(each.part for each in rest))
 
 
 def _precedence(resize: Resize) -> tuple[bool, bool, bool, float]:
@@ -119,6 +152,8 @@ def _granted(entries: Sequence[Entry], pods: Mapping[Key, Pod]) -> Iterator[Resi
     for entry in entries:
         pod = pods.get(entry.key)
         if entry.preview or entry.granted is None or pod is None or not entry.describes(pod):
+            continue
+        if entry.shares_pod and _awaits_the_kubelet(pod):
             continue
         container = pod.container(entry.container)
         assert container is not None
@@ -138,8 +173,13 @@ def _granted(entries: Sequence[Entry], pods: Mapping[Key, Pod]) -> Iterator[Resi
                 entry.binding,
                 withdraws=state.refused,
                 entry=entry,
-                sla=entry.sla,
+                slas=(entry.sla,),
             )
+
+
+def _awaits_the_kubelet(pod: Pod) -> bool:
+    """Whether a container's resize has been sent, and is too new to show in the pod's conditions."""
+    return 0 < pod.status.observed_generation < pod.metadata.generation and bool(_unapplied(pod))
 
 
 def _asked(requests: Sequence[Request], pods: Mapping[Key, Pod]) -> Iterator[Resize]:

@@ -13,7 +13,7 @@ from trimtab.api.core import Node, ResourceQuota
 from trimtab.api.kinds import LIMIT_RANGE, NODE, POD, RESOURCE_QUOTA, SLA
 from trimtab.api.meta import Key
 from trimtab.api.pause import permits
-from trimtab.api.pod import Pod
+from trimtab.api.pod import ContainerId, Pod
 from trimtab.capacity.accounting import beside_stubs
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError
@@ -44,8 +44,9 @@ class Resizer:
         self._ahead_of_cache: dict[str, Pod] = {}
         self._counted: set[str] = set()  # nodes on which there has been no resize that we have not seen
         self._waiting: dict[str, tuple[float, asyncio.Future[None]]] = {}  # for the budget, and how urgently
-        self._raises: dict[str, restarts.Raise] = {}  # by pod UID
-        self._setbacks: dict[str, _Setback] = {}
+        self._raises: dict[ContainerId, restarts.Raise] = {}
+        self._passed_over: dict[str, tuple[str, ...]] = {}  # by pod UID
+        self._setbacks: dict[ContainerId, _Setback] = {}  # with no container's name, of the whole pod
         self._quota_locks = WeakValueDictionary[str, asyncio.Lock]()
         for result in ("applied", "withdrawn", "refused", "conflict"):
             _RESIZES.labels(result)
@@ -115,9 +116,11 @@ class Resizer:
             if repair and self._permitted(repair):
                 return repair
         entries = list(filter(self._still_ordered, grants.entries))
-        return next_resize(entries, node, pods, self._cooling_off, grants.requests, self._permitted)
+        return next_resize(entries, node, pods, self._cooling_off, grants.requests, self._permitted, self._passed_over)
 
     def _permitted(self, resize: Resize) -> bool:
+        if self._cooling_off(resize.pod, resize.part):
+            return False
         return permits(self._service.pauses.on(resize.pod.key.namespace, resize.parties), shrinks=resize.shrinks)
 
     def _still_ordered(self, entry: Entry) -> bool:
@@ -135,7 +138,7 @@ class Resizer:
             objection = await self._send_within(resize, [])
         if objection:
             _RESIZES.labels("refused").inc()
-            self._set_back(resize.pod)
+            self._set_back(resize)
             self._service.journal.stance(verdicts.on_refusal(resize, objection))
             if self._service.problems.is_new((resize.pod.metadata.uid, objection)):
                 log.warning("resize refused", pod=str(resize.pod.key), cause=objection)
@@ -165,11 +168,11 @@ class Resizer:
         except UnavailableError:
             self._counted.discard(resize.pod.spec.node_name)
             raise
-        self._note_raise(resize)
+        self._note_sent(resize)
         self._remember(written)
         self._service.journal.action(verdicts.on_resize(resize))
         if resize.withdraws:
-            self._set_back(resize.pod)
+            self._set_back(resize)
         _RESIZES.labels("withdrawn" if resize.withdraws else "applied").inc()
         for name, size in resize.sizes.items():
             before, after = resize.before[name].requests(), size.requests()
@@ -178,12 +181,13 @@ class Resizer:
             )
         return ""
 
-    def _note_raise(self, resize: Resize) -> None:
+    def _note_sent(self, resize: Resize) -> None:
         uid = resize.pod.metadata.uid
-        earlier = self._raises.pop(uid, None)
+        if resize.part:
+            self._passed_over[uid] = resize.passes_over
         for name, size in resize.sizes.items():
-            if raised := restarts.raise_in(resize.pod, name, size, earlier):
-                self._raises[uid] = raised
+            if raised := restarts.raise_in(resize.pod, name, size, self._raises.pop((uid, name), None)):
+                self._raises[uid, name] = raised
 
     def _remember(self, written: Pod) -> None:
         cached = self._cache[POD].get(written.key)
@@ -194,16 +198,16 @@ class Resizer:
     def _on_pod(self, pod: Pod) -> None:
         uid, cached = pod.metadata.uid, self._cache[POD].get(pod.key)
         if cached is None or cached.metadata.uid != uid:
-            self._setbacks.pop(uid, None)
-            self._raises.pop(uid, None)
+            self._forget(pod)
             self._ahead_of_cache.pop(uid, None)
             if not self._cache.caught_up:  # it is being read anew, perhaps from a stream that is behind
                 self._counted.clear()
         elif (written := self._ahead_of_cache.get(uid)) and cached.metadata.generation >= written.metadata.generation:
             del self._ahead_of_cache[uid]
-        raised = self._raises.get(uid)
-        if raised and uid not in self._ahead_of_cache and restarts.is_through(pod, raised):
-            del self._raises[uid]
+        for container in pod.all_containers:
+            raised = self._raises.get((uid, container.name))
+            if raised and uid not in self._ahead_of_cache and restarts.is_through(pod, raised):
+                del self._raises[uid, container.name]
         # A node that waits for the budget plans again when its turn comes.
         if pod.spec.node_name not in self._waiting and self._grants.get(pod.spec.node_name):
             self._nodes.add(pod.spec.node_name)
@@ -212,17 +216,25 @@ class Resizer:
         if old and not new:
             self._counted.discard(old.key.name)
 
-    def _cooling_off(self, pod: Pod) -> bool:
-        setback = self._setbacks.get(pod.metadata.uid)
+    def _forget(self, pod: Pod) -> None:
+        self._passed_over.pop(pod.metadata.uid, None)
+        for name in ("", *(container.name for container in pod.all_containers)):
+            self._setbacks.pop((pod.metadata.uid, name), None)
+            self._raises.pop((pod.metadata.uid, name), None)
+
+    def _cooling_off(self, pod: Pod, part: str = "") -> bool:
+        setback = self._setbacks.get((pod.metadata.uid, part))
         return setback is not None and time.monotonic() < setback.until
 
-    def _set_back(self, pod: Pod) -> None:
-        last = self._setbacks.get(pod.metadata.uid)
+    def _set_back(self, resize: Resize) -> None:
+        """One container's refusal does not hold up the others of its pod."""
+        key = resize.pod.metadata.uid, resize.part
+        last = self._setbacks.get(key)
         count = 1 + (last.failures if last and time.monotonic() < last.until + _LONGEST_COOL_OFF else 0)
         wait = backoff(count, first=_FIRST_COOL_OFF, most=_LONGEST_COOL_OFF)
-        self._setbacks[pod.metadata.uid] = _Setback(count, time.monotonic() + wait)
+        self._setbacks[key] = _Setback(count, time.monotonic() + wait)
 
     def _pause(self, pod: Pod, seconds: float) -> None:
-        count, _ = self._setbacks.get(pod.metadata.uid, (0, 0))
-        self._setbacks[pod.metadata.uid] = _Setback(count, time.monotonic() + seconds)
+        count, _ = self._setbacks.get((pod.metadata.uid, ""), (0, 0))
+        self._setbacks[pod.metadata.uid, ""] = _Setback(count, time.monotonic() + seconds)
         self._nodes.add(pod.spec.node_name, after=seconds + 0.01)

@@ -40,7 +40,7 @@ def raise_in(pod: Pod, name: str, size: Size, earlier: Raise | None) -> Raise | 
     status, present = pod.container_status(name), pod.present_size(name)
     if status is None or present is None:
         return None
-    before = earlier.before if earlier and earlier.container == name else present.cpu
+    before = earlier.before if earlier else present.cpu
     return Raise(name, status.restart_count, before) if size.cpu.limit > before.limit > 0 else None
 
 

@@ -14,7 +14,8 @@ from trimtab_resizer.plan import Resize
 def on_resize(resize: Resize) -> Verdict:
     cause = _cause(resize)
     if resize.withdraws:
-        cause = replace(cause, rule="KubeletRefused", summary="the kubelet has refused its last resize")
+        which = f"the last resize of {resize.part}" if resize.part else "its last resize"
+        cause = replace(cause, rule="KubeletRefused", summary=f"the kubelet has refused {which}")
     if resize.repairs:
         cause = replace(cause, summary="its container ended before the kubelet had applied its last resize")
     outcome: Facts = {

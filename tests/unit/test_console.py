@@ -43,20 +43,20 @@ STANDINGS = {
 
 @pytest.mark.parametrize(("entries", "met", "observed"), STANDINGS.values(), ids=list(STANDINGS))
 def test_an_sla_against_its_target(entries, met, observed):
-    (found,) = standings(cache_of(servicelevelagreements=[make.sla()]), [make.scales(*entries)])
+    (found,) = standings(cache_of(servicelevelagreements=[make.sla()]), make.by_sla(*entries))
     assert (found.met, found.observed) == (met, pytest.approx(observed))
 
 
 def test_a_utilisation_and_a_target_that_is_no_quantity():
     slas = make.sla(metric={"cpuUtilization": 50}), make.sla("wrong", metric={"responseTime": "soon"})
     busy = make.entry(make.pod(), 500, usage=Usage(make.NOW, 5, 0.4), urgency=1.6)
-    found = standings(cache_of(servicelevelagreements=slas), [make.scales(busy)])
+    found = standings(cache_of(servicelevelagreements=slas), make.by_sla(busy))
     assert [(each.met, each.target, each.observed) for each in found] == [(False, 0.5, 0.8), (None, None, None)]
 
 
 def test_savings_count_only_pods_whose_template_is_known():
     entries = sampled("a", 0.1, template=2000), sampled("b", 0.1), replace(sampled("c", 0.9), sla="zebra")
-    found = standings(cache_of(servicelevelagreements=[make.sla(), make.sla("zebra")]), [make.scales(*entries)])
+    found = standings(cache_of(servicelevelagreements=[make.sla(), make.sla("zebra")]), make.by_sla(*entries))
     totals = totals_of(found)
     assert [each.name for each in found] == ["zebra", "web"]
     assert (totals.missing, totals.cores, totals.template_cores) == (1, 1.5, 3)

@@ -120,5 +120,5 @@ def test_a_node_is_never_overfilled(drawn, policy):
     ]
     entries = [entry(each, wants, held=held) for each, (_, wants, _, held) in zip(pods, drawn, strict=True)]
     grants = granted(entries, pods, 4000, policy)
-    assert sum(footprint(each, "cpu", ("api", cpu)) for each, cpu in zip(pods, grants, strict=True)) <= 4000
+    assert sum(footprint(each, "cpu", {"api": cpu}) for each, cpu in zip(pods, grants, strict=True)) <= 4000
     assert granted(entries[::-1], pods[::-1], 4000, policy) == grants

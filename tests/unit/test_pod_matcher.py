@@ -26,7 +26,7 @@ def manager(subject, *slas, services=None):
     found = matcher(
         (POD, subject), *((SLA, each) for each in slas), *((SERVICE, each) for each in services or [service()])
     )
-    return (member := found.managed(subject)) and member.sla.key.name
+    return (member := found.managed(subject).get("api")) and member.sla.key.name
 
 
 NOT_CANARY = {"container": "api", "selector": {"matchExpressions": [{"key": "canary", "operator": "DoesNotExist"}]}}
@@ -110,7 +110,7 @@ def test_obstacles(subject, words):
 def test_pod_level_resources_are_counted_on_less_what_other_containers_ask_for(given):
     bare = container(cpu=None, memory=None, memory_limit=None)
     subject = pod("web", bare, container("proxy", 300), spec={"resources": {given: {"cpu": 2}}})
-    found = matcher((POD, subject), (SLA, sla(maxReplicas=5)), (SERVICE, service())).managed(subject)
+    found = matcher((POD, subject), (SLA, sla(maxReplicas=5)), (SERVICE, service())).managed(subject)["api"]
     assert (found.applied.cpu.request, found.preview) == (1700, True)
 
 
@@ -157,5 +157,5 @@ def test_rivals(rival, resources):
     autoscaler = msgspec.convert({"metadata": {"name": "rival", "namespace": "shop"}, "spec": spec}, kind.type)
     member = matcher(
         (POD, subject), (SLA, sla()), (SERVICE, service()), (REPLICA_SET, replica_set), (kind, autoscaler)
-    ).managed(subject)
+    ).managed(subject)["api"]
     assert (member.rivals.keys(), member.preview) == (resources, "cpu" in resources)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.builders import NOW, entry, pod, scales, sla
+from tests.builders import NOW, by_sla, entry, pod, sla
 from trimtab.api.horizontal.kinds import IHPA
 from trimtab.api.kinds import POD, SLA
 from trimtab.messages.decisions import Decision, Reference
@@ -49,7 +49,7 @@ def test_a_pod_that_is_down_is_no_saving():
     cache[SLA].put(sla().key, sla())
     for each in pods:
         cache[POD].put(each.key, each)
-    granted = scales(*(entry(each, 500, template=2000) for each in pods))
+    granted = by_sla(*(entry(each, 500, template=2000) for each in pods))
 
-    (found,) = standings(cache, [granted])
+    (found,) = standings(cache, granted)
     assert found.template_cores - found.cores == 1.5

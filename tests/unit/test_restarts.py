@@ -45,7 +45,7 @@ AFTERMATHS = {
 
 @pytest.mark.parametrize(("subject", "is_through", "cpu"), AFTERMATHS.values(), ids=list(AFTERMATHS))
 def test_a_raise_is_followed_up(subject, is_through, cpu):
-    repair = next_repair([subject], {subject.metadata.uid: RAISED})
+    repair = next_repair([subject], {(subject.metadata.uid, "api"): RAISED})
     assert restarts.is_through(subject, RAISED) is is_through
     assert (repair and repair.sizes["api"].cpu) == (cpu and Amount(cpu, cpu))
 

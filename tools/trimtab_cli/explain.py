@@ -118,8 +118,8 @@ async def _follow(bus: Bus, about: Reference, shown: Sequence[Decision], output:
             await asyncio.sleep(1)
 
 
-def _identity(decision: Decision) -> tuple[datetime, Reference, str]:
-    return decision.time, decision.about, decision.topic
+def _identity(decision: Decision) -> tuple[datetime, Reference, str, str]:
+    return decision.time, decision.about, decision.container, decision.topic
 
 
 def _print_story(about: Reference, summary: str | None, lines: Sequence[Line], most: int) -> None:

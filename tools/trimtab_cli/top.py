@@ -16,6 +16,7 @@ from trimtab.bus.connection import BusSettings
 from trimtab.errors import UnavailableError
 from trimtab.messages.nodescales import GRANTED
 from trimtab.runtime.cache import Cache
+from trimtab.runtime.grants_by_sla import GrantsBySla
 from trimtab.runtime.jobs import until_first
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.problems import Problems
@@ -45,9 +46,10 @@ async def top(
     """
     configure_logs("cli", "critical")  # the table itself says what is wrong
     cache, grants, problems = Cache(KINDS), NodeScalesCache(GRANTED), Problems()
+    by_sla = GrantsBySla(grants)
 
     def look() -> list[Standing]:
-        found = standings(cache, filter(None, map(grants.get, grants.nodes())))
+        found = standings(cache, by_sla.entries)
         return [each for each in found if namespace in (None, each.namespace)]
 
     async def show() -> None:

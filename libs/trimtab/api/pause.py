@@ -133,11 +133,12 @@ def releases(pause: ActivePause | None) -> bool:
     return pause is not None and pause.mode is Mode.RELEASED
 
 
-def parties_to_pod(pod: Object, sla: str = "") -> list[Target]:
-    """Its SLA, its fleet, and what has parked it. An IHPA and its profile share their name."""
+def parties_to_pod(pod: Object, *slas: str) -> list[Target]:
+    """The SLAs that the change touches, its fleet, and what has parked it. An IHPA and its profile share their name."""
     fleet, parker = pod.metadata.labels.get(keys.OWNER, ""), pod.metadata.annotations.get(PARKED_BY, "")
-    names = {SLA.name: sla, GAME_SERVER_SET.name: fleet, REPLICA_PROFILE.name: parker, IHPA.name: parker}
-    return [Target(kind, name) for kind, name in names.items() if name]
+    names = [(SLA.name, sla) for sla in slas]
+    names += [(GAME_SERVER_SET.name, fleet), (REPLICA_PROFILE.name, parker), (IHPA.name, parker)]
+    return [Target(kind, name) for kind, name in names if name]
 
 
 def noted(conditions: Iterable[Condition], pause: ActivePause | None) -> list[Condition]:

@@ -14,6 +14,8 @@ from trimtab.api.storage import Named, Volume
 
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 
+ContainerId = tuple[str, str]  # its pod's UID, and its name
+
 
 class ResizePolicy(Model, frozen=True):
     resource_name: str

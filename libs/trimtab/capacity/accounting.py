@@ -42,15 +42,16 @@ def held_by(pod: Pod, container: Container, resource: Resource) -> int:
     return held if pending and pending.reason == "Infeasible" else wanted
 
 
-def footprint(pod: Pod, resource: Resource, assuming: tuple[str, int] = ("", 0)) -> int:
-    """What the pod takes from its node, optionally assuming that one container held another request."""
+def footprint(pod: Pod, resource: Resource, assuming: Mapping[str, int] = {}) -> int:
+    """What the pod takes from its node, optionally assuming that some containers held other requests."""
     if pod.finished:
         return 0
     overhead = amount_of(pod.spec.overhead, resource)
     if pod.spec.resources and resource in pod.spec.resources.requests:
         return amount_of(pod.spec.resources.requests, resource) + overhead
-    name, request = assuming
-    return overhead + pod_total(pod, lambda each: request if each.name == name else held_by(pod, each, resource))
+    return overhead + pod_total(
+        pod, lambda each: assuming[each.name] if each.name in assuming else held_by(pod, each, resource)
+    )
 
 
 def growth(pod: Pod, sizes: Mapping[str, Size], resource: Resource) -> int:
@@ -74,16 +75,12 @@ def deferred(pod: Pod, resource: Resource) -> int:
     return pod_total(pod, lambda container: held_by(pod, container, resource)) - pod_total(pod, in_force)
 
 
-def footprint_beside(pod: Pod, name: str, resource: Resource) -> int:
-    """What the pod takes beyond the request of this container."""
-    return footprint(pod, resource, (name, UNBOUNDED)) - UNBOUNDED
-
-
-def init_peak(pod: Pod, name: str, resource: Resource) -> int:
+def init_peak(pod: Pod, name: str, resource: Resource, assuming: Mapping[str, int]) -> int:
     """The request under which this container frees nothing, since an init container's peak counts instead."""
     if not pod.spec.init_containers:
         return 0
-    return footprint(pod, resource, (name, 0)) - footprint_beside(pod, name, resource)
+    beside = footprint(pod, resource, {**assuming, name: UNBOUNDED}) - UNBOUNDED
+    return footprint(pod, resource, {**assuming, name: 0}) - beside
 
 
 def lifelong(pod: Pod) -> Iterable[Container]:

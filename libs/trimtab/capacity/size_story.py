@@ -62,24 +62,24 @@ def rollback_story(rollback: Rollback) -> str:
 
 
 def verdict_on_rollback(pod: Pod, entry: Entry, rollback: Rollback) -> Verdict:
-    related = (Reference(SLA.name, entry.namespace, entry.sla), *relatives_of(pod))
     inputs: Facts = {**_inputs(entry), "symptom": rollback.symptom, "harmful": rollback.size.cpu.request}
-    about = Reference.to(POD, pod.key)
-    return Verdict(about, ROLLBACK, Binding.ROLLED_BACK, rollback_story(rollback), inputs, outcome_of(entry), related)
+    return _verdict(pod, entry, ROLLBACK, Binding.ROLLED_BACK, rollback_story(rollback), inputs)
 
 
 def verdict_on(pod: Pod, entry: Entry, topic: str) -> Verdict:
-    related = (Reference(SLA.name, entry.namespace, entry.sla), *relatives_of(pod))
-    summary = _chain(entry, pod.spec.node_name)
-    return Verdict(
-        Reference.to(POD, pod.key), topic, entry.binding, summary, _inputs(entry), outcome_of(entry), related
-    )
+    return _verdict(pod, entry, topic, entry.binding, _chain(entry, pod.spec.node_name), _inputs(entry))
 
 
 def outcome_of(entry: Entry) -> Facts:
     size = entry.granted or entry.capped
     outcome: Facts = {"cpu": size.cpu.request, "memory": size.memory.request, "preview": entry.preview}
     return outcome | {"wanted": entry.capped.cpu.request} if entry.shortfall else outcome
+
+
+def _verdict(pod: Pod, entry: Entry, topic: str, rule: str, story: str, inputs: Facts) -> Verdict:
+    related = (Reference(SLA.name, entry.namespace, entry.sla), *relatives_of(pod))
+    summary = f"{entry.container}: {story}" if entry.shares_pod else story
+    return Verdict(Reference.to(POD, pod.key), topic, rule, summary, inputs, outcome_of(entry), related, entry.part)
 
 
 def _chain(entry: Entry, node: str) -> str:

@@ -1,4 +1,4 @@
-"""A pod as its SLA sees it."""
+"""A pod as the SLA of one of its containers sees it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,11 +10,12 @@ from trimtab.api.kinds import POD
 from trimtab.api.meta import Key, OwnerReference
 from trimtab.api.obstacles import Obstacle
 from trimtab.api.pause import ActivePause, stops
-from trimtab.api.pod import Container, Pod, ResizeState
+from trimtab.api.pod import Container, ContainerId, Pod, ResizeState
 from trimtab.api.size import Resource, Size
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.api.workload_size import workload_size_key
 from trimtab.capacity.cohort import revision_of
+from trimtab.matching.ownership import count_owner
 from trimtab.sizing.observation import ContainerFacts
 from trimtab.sizing.policy import Policy
 
@@ -23,7 +24,7 @@ _FIRST_REQUEST = 100  # millicores, for a container with no request and an SLA w
 
 @dataclass(frozen=True)
 class ManagedPod:
-    """A running pod whose container has started. It lasts until the pod changes, so it is worth caching on."""
+    """One started container of a running pod. It lasts until the pod changes, so it is worth caching on."""
 
     pod: Pod
     container: Container
@@ -37,10 +38,19 @@ class ManagedPod:
     pause: ActivePause | None = None
     domain: str = ""  # its node or zone, if the loss of one is to be survived
     owner: OwnerReference | None = None  # at the top of its controllers
+    other_slas: tuple[ServiceLevelAgreement, ...] = ()  # that have won the pod's other containers
 
     @cached_property
     def key(self) -> Key:
         return self.pod.key
+
+    @cached_property
+    def id(self) -> ContainerId:
+        return self.pod.metadata.uid, self.container.name
+
+    @cached_property
+    def count_owner(self) -> ServiceLevelAgreement:
+        return count_owner((self.sla, *self.other_slas))
 
     @cached_property
     def requested(self) -> Size:
@@ -52,6 +62,9 @@ class ManagedPod:
 
     @cached_property
     def resize_state(self) -> ResizeState:
+        """The kubelet reports on the pod as a whole. What it says of another container's resize is not about this."""
+        if self.other_slas and self.requested == self.applied:
+            return ResizeState.DONE
         return self.pod.resize_state(self.container)
 
     @cached_property
@@ -101,12 +114,13 @@ class ManagedPod:
 
 @dataclass
 class Coverage:
-    """What became of the running pods that one SLA matches."""
+    """What became of its container in each running pod that one SLA matches."""
 
     services: int = 0
     managed_pods: list[ManagedPod] = field(default_factory=list)
     blocked: list[tuple[Pod, Obstacle]] = field(default_factory=list)
-    lost_to: set[str] = field(default_factory=set)  # older SLAs
+    lost_to: set[str] = field(default_factory=set)  # older SLAs for the same container
+    labels_lost_to: dict[str, str] = field(default_factory=dict)  # the older SLA that each Service's label is for
     pause: ActivePause | None = None  # on the SLA itself
 
     @property

@@ -1,9 +1,8 @@
-"""Which SLA manages which pod. Answers are kept until the cache changes in something that they were made from."""
+"""Which SLA manages which container. Answers are kept until the cache changes in something they were made from."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec.structs import astuple
@@ -33,6 +32,7 @@ from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.capacity.cohort import domain_of
 from trimtab.errors import InputError
 from trimtab.matching.managed_pod import Coverage, ManagedPod
+from trimtab.matching.ownership import count_owner, selected, seniority
 from trimtab.matching.sla_policy import policy_of
 from trimtab.metrics.config import MetricsConfig
 from trimtab.runtime.cache import Cache
@@ -44,18 +44,23 @@ KINDS: tuple[Kind[Any], ...] = (SLA, SERVICE, POD, NODE, *OWNERS, HPA, VPA)  # t
 
 
 class Claim(NamedTuple):
-    """An SLA's claim on the pods of one Service. The lowest rank wins: the oldest SLA, then by name."""
+    """An SLA's claim on one container of a Service's pods. The lowest rank wins: the oldest SLA, then by name."""
 
     rank: tuple[datetime, str, str]
     sla: ServiceLevelAgreement
     service: Service
+
+    @property
+    def container(self) -> str:
+        return self.sla.spec.service.container
 
 
 class _Namespace(NamedTuple):
     policies: dict[str, Policy | InputError]
     claims: list[Claim]
     by_label: dict[tuple[str, str], list[Claim]]  # under one pair of each Service's selector
-    managed_pods: dict[str, ManagedPod | None]  # by pod, as far as asked for
+    label_owners: dict[str, ServiceLevelAgreement]  # by Service
+    managed_pods: dict[str, dict[str, ManagedPod]]  # by pod, as far as asked for, and container
 
 
 class PodMatcher:
@@ -90,7 +95,7 @@ class PodMatcher:
         return {node: pods for node in nodes if (pods := self.managed_on(node))}
 
     def managed_on(self, node: str) -> list[ManagedPod]:
-        return list(filter(None, map(self.managed, self._pods_on[node])))
+        return [managed for pod in self._pods_on[node] for managed in self.managed(pod).values()]
 
     def policy(self, sla: ServiceLevelAgreement) -> Policy | InputError:
         return self._namespace(sla.key.namespace).policies[sla.key.name]
@@ -99,20 +104,30 @@ class PodMatcher:
         return self._pause_on(sla.key.namespace, [Target(SLA.name, sla.key.name)])
 
     def owner(self, service: Service) -> ServiceLevelAgreement | None:
-        claims = self._namespace(service.key.namespace).claims
-        return next((claim.sla for claim in claims if claim.service.key == service.key), None)
+        """The SLA that its label names: the oldest that matches it, for whichever container."""
+        return self._namespace(service.key.namespace).label_owners.get(service.key.name)
 
     def claims_on(self, pod: Pod) -> list[Claim]:
-        """The winner comes first. An invalid SLA still wins, and so leaves its pods alone."""
+        """By rank."""
         by_label, labels = self._namespace(pod.key.namespace).by_label, pod.metadata.labels
         claims = (claim for pair in labels.items() for claim in by_label.get(pair, ()))
         return sorted((claim for claim in claims if claim.service.selects(labels)), key=lambda claim: claim.rank)
 
-    def managed(self, pod: Pod) -> ManagedPod | None:
-        """`pod` is the cache's."""
+    def winners(self, pod: Pod) -> dict[str, Claim]:
+        """By container, for those that the pod has. An invalid SLA still wins, and so leaves its container alone."""
+        winners: dict[str, Claim] = {}
+        for claim in self.claims_on(pod):
+            if pod.container(claim.container):
+                winners.setdefault(claim.container, claim)
+        return winners
+
+    def managed(self, pod: Pod) -> dict[str, ManagedPod]:
+        """By container. `pod` is the cache's."""
         known, name = self._namespace(pod.metadata.namespace).managed_pods, pod.metadata.name
         if name not in known:
-            known[name] = self._managed(pod)
+            winners = self.winners(pod) if pod.running else {}
+            found = (self._managed(pod, claim, winners.values()) for claim in winners.values())
+            known[name] = {managed.container.name: managed for managed in found if managed}
         return known[name]
 
     def domain(self, pod: Pod, sla: ServiceLevelAgreement) -> str:
@@ -125,32 +140,35 @@ class PodMatcher:
         return [pod for pod in candidates if pod.running and service.selects(pod.metadata.labels)]
 
     def coverage(self, sla: ServiceLevelAgreement) -> Coverage:
-        namespace = sla.key.namespace
-        services = [claim.service for claim in self._namespace(namespace).claims if claim.sla.key == sla.key]
+        view, name, container = self._namespace(sla.key.namespace), sla.metadata.name, sla.spec.service.container
+        services = [claim.service for claim in view.claims if claim.sla.key == sla.key]
         coverage = Coverage(len(services), pause=self.pause(sla))
+        for service in services:
+            if (owner := view.label_owners[service.key.name].metadata.name) != name:
+                coverage.labels_lost_to[service.key.name] = owner
         pods = {pod.key: pod for service in services for pod in self.pods_of(service)}
         for _, pod in sorted(pods.items()):
-            managed = self.managed(pod)
-            winner = managed.sla if managed else self.claims_on(pod)[0].sla
-            if winner.metadata.name != sla.metadata.name:
-                coverage.lost_to.add(winner.metadata.name)
+            managed = self.managed(pod).get(container)
+            winner = managed or self.winners(pod).get(container)
+            if winner and winner.sla.metadata.name != name:
+                coverage.lost_to.add(winner.sla.metadata.name)
                 continue
             if managed:
                 coverage.managed_pods.append(managed)
-            if obstacle := managed.obstacle if managed else obstacle_to(pod, sla.spec.service.container):
+            if obstacle := managed.obstacle if managed else obstacle_to(pod, container):
                 coverage.blocked.append((pod, obstacle))
         return coverage
 
-    def _managed(self, pod: Pod) -> ManagedPod | None:
-        if not pod.running or not (claims := self.claims_on(pod)):
-            return None
-        _, sla, service = claims[0]
+    def _managed(self, pod: Pod, claim: Claim, winners: Collection[Claim]) -> ManagedPod | None:
+        _, sla, service = claim
+        other_slas = tuple(other.sla for other in winners if other is not claim)
         policy = self.policy(sla)
         if isinstance(policy, InputError) or (container := pod.container(policy.container)) is None:
             return None
         applied = pod.present_size(policy.container)
         if obstacle := obstacle_to(pod, policy.container):
-            applied = _fixed_size(pod, container) if policy.counted else None
+            sets_count = policy.counted and count_owner((sla, *other_slas)) is sla
+            applied = _fixed_size(pod, container) if sets_count else None
         if applied is None:
             return None
         return ManagedPod(
@@ -166,6 +184,7 @@ class PodMatcher:
             pause=self._pause_on(pod.key.namespace, parties_to_pod(pod, sla.key.name)),
             domain=self.domain(pod, sla),
             owner=owner_of(pod, self._lookup),
+            other_slas=other_slas,
         )
 
     def _rivals(self, pod: Pod, container: str) -> dict[Resource, str]:
@@ -204,7 +223,7 @@ class PodMatcher:
     def _namespace(self, name: str) -> _Namespace:
         if name in self._namespaces:
             return self._namespaces[name]
-        view = _Namespace({}, [], defaultdict(list), {})
+        view = _Namespace({}, [], defaultdict(list), {}, {})
         for sla in self._cache[SLA].in_namespace[name]:
             try:
                 view.policies[sla.key.name] = policy_of(
@@ -212,14 +231,11 @@ class PodMatcher:
                 )
             except InputError as error:
                 view.policies[sla.key.name] = error
-            with suppress(InputError):
-                sla.spec.service.selector.validate("")
-                born = sla.metadata.creation_timestamp or datetime.max.replace(tzinfo=UTC)
-                for service in self._cache[SERVICE].in_namespace[name]:
-                    if sla.spec.service.selector.matches(service.metadata.labels):
-                        view.claims.append(Claim((born, sla.key.name, service.key.name), sla, service))
+            for service in selected(sla, self._cache[SERVICE].in_namespace[name]):
+                view.claims.append(Claim((*seniority(sla), service.key.name), sla, service))
         view.claims.sort(key=lambda claim: claim.rank)
         for claim in view.claims:
+            view.label_owners.setdefault(claim.service.key.name, claim.sla)
             if selector := claim.service.spec.selector:
                 view.by_label[min(selector.items())].append(claim)
         if view.policies:  # a namespace with no SLA is not worth remembering

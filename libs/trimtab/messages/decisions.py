@@ -50,6 +50,7 @@ class Verdict(Model, frozen=True):
     inputs: Facts = {}
     outcome: Facts = {}
     related: Annotated[tuple[Reference, ...], Meta(description="Others whose story this is part of.")] = ()
+    container: Annotated[str, Meta(description="Which one it is about, in a pod with several that are sized.")] = ""
 
 
 class Decision(Verdict, frozen=True, kw_only=True, omit_defaults=False):

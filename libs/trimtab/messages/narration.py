@@ -1,7 +1,7 @@
 """Joins decisions into the lines that people read. Every list here is newest first."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -37,9 +37,10 @@ class Line(NamedTuple):
 def without_repeats(decisions: Iterable[Decision]) -> list[Decision]:
     """Drops copies, and a stance that is said again."""
     kept: list[Decision] = []
-    last: dict[tuple[Reference, str, str], Decision] = {}
+    last: dict[tuple[Reference, str, str, str], Decision] = {}
     for each in sorted(decisions, key=lambda each: each.time):
-        before, last[each.about, each.service, each.topic] = last.get((each.about, each.service, each.topic)), each
+        thread = each.about, each.container, each.service, each.topic
+        before, last[thread] = last.get(thread), each
         if before is None or (before.rule, before.outcome, before.summary) != (each.rule, each.outcome, each.summary):
             kept.append(each)
     return kept[::-1]
@@ -56,7 +57,8 @@ def lines_of(decisions: Sequence[Decision]) -> list[Line]:
     lines: list[Line] = []
     latest: dict[object, tuple[int, set[Reference]]] = {}  # each family's line, and who is in it
     for each in _without_echoes(decisions):
-        family = each.about.kind, each.topic, each.rule, tuple(other for other in each.related if not is_part(other))
+        governors = tuple(other for other in each.related if not is_part(other))
+        family = each.about.kind, each.container, each.topic, each.rule, governors
         index, members = latest.get(family, (0, set()))
         if members and each.about not in members and _are_alike(lines[index].decision, each):
             lines[index] = lines[index]._replace(others=len(members))
@@ -71,15 +73,16 @@ def lines_of(decisions: Sequence[Decision]) -> list[Line]:
 def headline(about: Reference, decisions: Sequence[Decision]) -> str:
     """Where things stand: the latest word on the object, on whatever needs attention, on its size and its count."""
     latest: dict[object, Decision] = {}
+    sizes: dict[str, Decision] = {}  # by container
     for each in _without_echoes(decisions):
         if each.topic in (STATUS, SCALING):
-            latest.setdefault((each.about, each.topic), each)
+            latest.setdefault((each.about, each.container, each.topic), each)
         elif each.topic in _SIZE_STEPS:
-            latest.setdefault(RESIZE if about.kind != NODE.name else None, each)
+            sizes.setdefault(each.container, each)
         elif each.topic in (COUNT, SCALE):
             latest.setdefault(each.topic, each)
         elif each.about == about:
-            latest.setdefault((about, STATUS), each)
+            latest.setdefault((about, each.container, STATUS), each)
     statuses = [each for key, each in latest.items() if isinstance(key, tuple)]
     own = [each.summary for each in statuses if each.about == about and each.topic != SCALING]
     troubles = [
@@ -87,8 +90,9 @@ def headline(about: Reference, decisions: Sequence[Decision]) -> str:
         for each in statuses
         if each.outcome.get(ATTENTION) and each.summary not in own
     ]
-    steps = latest.get(RESIZE), latest.get(COUNT) or latest.get(SCALE)
-    return ". ".join(filter(None, (*own, *troubles, "; ".join(each.summary for each in steps if each))))
+    count = latest.get(COUNT) or latest.get(SCALE)
+    steps = "" if about.kind == NODE.name else _present_sizes(sizes), count.summary if count else ""
+    return ". ".join(filter(None, (*own, *troubles, "; ".join(filter(None, steps)))))
 
 
 def status_verdict(
@@ -107,6 +111,14 @@ def status_verdict(
     return Verdict(about, STATUS, rule, "; ".join(sentences), {}, outcome, tuple(related))
 
 
+def _present_sizes(latest: Mapping[str, Decision]) -> str:
+    """From the latest step of each container. If the newest of all is about the pod as a whole, it stands alone."""
+    newest = next(iter(latest.values()), None)
+    if newest and not newest.container:
+        return newest.summary
+    return ". ".join(latest[container].summary for container in sorted(latest) if container)
+
+
 def _sentence(condition: Condition) -> str:
     text = condition.message or condition.reason
     return text if condition.type == "Ready" else f"{condition.type} is {condition.status}: {text}"
@@ -114,16 +126,17 @@ def _sentence(condition: Condition) -> str:
 
 def _without_echoes(decisions: Sequence[Decision]) -> list[Decision]:
     """Each step of a size repeats those before it in its trace. And a want that has come true is no news."""
-    last_steps = {(each.about, each.trace_id): each for each in reversed(decisions) if each.topic in _SIZE_STEPS}
-    kept, standing = [], dict[Reference, object]()
+    steps = (each for each in reversed(decisions) if each.topic in _SIZE_STEPS)
+    last_steps = {(each.about, each.container, each.trace_id): each for each in steps}
+    kept, standing = [], dict[tuple[Reference, str], object]()
     for each in reversed(decisions):
         if each.topic in _SIZE_STEPS:
             size = each.rule, each.outcome.get("cpu"), each.outcome.get("memory")
-            if last_steps[each.about, each.trace_id].topic != each.topic:
+            if last_steps[each.about, each.container, each.trace_id].topic != each.topic:
                 continue
-            if each.topic == WANT and standing.get(each.about) == size:
+            if each.topic == WANT and standing.get((each.about, each.container)) == size:
                 continue
-            standing[each.about] = size
+            standing[each.about, each.container] = size
         kept.append(each)
     return kept[::-1]
 

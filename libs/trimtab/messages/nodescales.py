@@ -1,4 +1,4 @@
-"""One node's managed pods, on their way from recommender to contention to resizer."""
+"""One node's managed containers, on their way from recommender to contention to resizer."""
 
 import math
 from datetime import datetime
@@ -10,7 +10,7 @@ from msgspec import Meta
 from trimtab.api import size_requests
 from trimtab.api.ceilings import CEILING
 from trimtab.api.meta import Key, Model, Time
-from trimtab.api.pod import Pod
+from trimtab.api.pod import ContainerId, Pod
 from trimtab.api.size import Amount, Size
 from trimtab.api.workload_size import Rollback
 from trimtab.messages.samples import Figure, Sample, Usage
@@ -108,10 +108,22 @@ class Entry(Model, frozen=True):
     least_limit: Annotated[Units, Meta(description="The CPU limit that stays, however low the request.")] = 0
     rollback: Annotated[Rollback, Meta(description="The last one, for an hour.")] | None = None
     workload: Annotated[str, Meta(description="The name of its workload's WorkloadSize.")] = ""
+    shares_pod: Annotated[bool, Meta(description="Another container of its pod is governed too.")] = False
+    counted_by: Annotated[str, Meta(description="The SLA that speaks for the replica count, if it is another.")] = ""
 
     @property
     def key(self) -> Key:
+        """Its pod's."""
         return Key(self.namespace, self.pod)
+
+    @property
+    def id(self) -> ContainerId:
+        return self.uid, self.container
+
+    @property
+    def part(self) -> str:
+        """The container's name where it has to be told from others of its pod. Empty, it stands for the whole pod."""
+        return self.container if self.shares_pod else ""
 
     def describes(self, pod: Pod) -> bool:
         """False once the pod is another pod or has another size, so that a stored entry is never replayed."""

@@ -47,14 +47,14 @@ class Journal:
         self._bus, self._service = bus, service
         self._actions: deque[Decision] = deque()
         self._stances: deque[Decision] = deque()
-        self._said: OrderedDict[tuple[Reference, str], _Said] = OrderedDict()  # the oldest first
+        self._said: OrderedDict[tuple[Reference, str, str], _Said] = OrderedDict()  # the oldest first
         self._waiting = asyncio.Event()
         for result in ("stored", "dropped"):
             _DECISIONS.labels(result)
 
     def action(self, verdict: Verdict) -> None:
         """Something that was done, such as a resize. Call it after the write."""
-        self.lapse(verdict.about, verdict.topic)
+        self.lapse(verdict.about, verdict.topic, verdict.container)
         self._enqueue(self._actions, verdict)
 
     def stance(self, verdict: Verdict, *, tolerance: float = 0) -> None:
@@ -62,25 +62,27 @@ class Journal:
 
         Figures of the outcome that differ by less than the share `tolerance` count as the same.
         """
-        if self.has_said(verdict.about, verdict.topic, verdict.rule, verdict.outcome, tolerance):
+        if self.has_said(verdict.about, verdict.topic, verdict.rule, verdict.outcome, tolerance, verdict.container):
             return
-        key, now = (verdict.about, verdict.topic), time.monotonic()
+        key, now = (verdict.about, verdict.topic, verdict.container), time.monotonic()
         while self._said and now - next(iter(self._said.values())).at > _SAID_AGAIN_AFTER:
             self._said.popitem(last=False)
         self._said.pop(key, None)
         if self._enqueue(self._stances, verdict):
             self._said[key] = _Said(now, verdict.rule, verdict.outcome)
 
-    def has_said(self, about: Reference, topic: str, rule: str, outcome: Facts, tolerance: float) -> bool:
+    def has_said(
+        self, about: Reference, topic: str, rule: str, outcome: Facts, tolerance: float, container: str = ""
+    ) -> bool:
         """For a caller that would otherwise put thousands of unchanged stances into words."""
-        said = self._said.get((about, topic))
+        said = self._said.get((about, topic, container))
         if said is None or said.rule != rule or time.monotonic() - said.at > _SAID_AGAIN_AFTER:
             return False
         return said.outcome == outcome or _close(said.outcome, outcome, tolerance)
 
-    def lapse(self, about: Reference, topic: str) -> None:
+    def lapse(self, about: Reference, topic: str, container: str = "") -> None:
         """The stance no longer holds, so it is news if it comes back."""
-        self._said.pop((about, topic), None)
+        self._said.pop((about, topic, container), None)
 
     def start_afresh(self) -> None:
         """The journal may have been wiped, or another replica may have spoken meanwhile."""
@@ -113,6 +115,7 @@ class Journal:
                 _bounded(verdict.inputs),
                 _bounded(verdict.outcome),
                 tuple(dict.fromkeys(verdict.related))[:_RELATED_LIMIT],
+                verdict.container,
                 time=clock.now(),
                 service=self._service,
                 trace_id=_trace_id(verdict),

@@ -20,8 +20,12 @@ class _Posted:
     headers: dict[str, str]
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:
-        return {entry.uid: entry for entry in self.scales.entries}
+    def entries(self) -> dict[str, list[Entry]]:
+        """By pod UID."""
+        by_pod: dict[str, list[Entry]] = {}
+        for entry in self.scales.entries:
+            by_pod.setdefault(entry.uid, []).append(entry)
+        return by_pod
 
 
 class NodeScalesCache:
@@ -37,13 +41,13 @@ class NodeScalesCache:
         posted = self._latest.get(node)
         return posted.scales if posted and not posted.scales.is_void(clock.now()) else None
 
-    def entries_of(self, pods: Iterable[Pod]) -> dict[str, Entry]:
-        """By UID, for those that are in a message that is not void."""
-        now, found = clock.now(), {}
+    def entries_of(self, pods: Iterable[Pod]) -> list[Entry]:
+        """Of all their containers that are in a message that is not void."""
+        now, found = clock.now(), []
         for pod in pods:
             posted = self._latest.get(pod.spec.node_name)
-            if posted and (entry := posted.entries.get(pod.metadata.uid)) and not posted.scales.is_void(now):
-                found[entry.uid] = entry
+            if posted and not posted.scales.is_void(now):
+                found += posted.entries.get(pod.metadata.uid, [])
         return found
 
     def trace_of(self, node: str) -> Context:

@@ -95,8 +95,7 @@ class ClusterRoutes:
 
     async def _sla(self, request: web.Request) -> web.Response:
         sla = self._named(request, SLA)
-        key, entries = sla.key, ((scales.node, entry) for scales in self._survey.grants for entry in scales.entries)
-        placed = [(node, entry) for node, entry in entries if (entry.namespace, entry.sla) == key]
+        key, placed = sla.key, self._survey.by_sla.placed(sla.key)
         standing = overview.standing_of(self._cache, sla, [entry for _, entry in placed])
         page = window_of(request).on(pods_of(placed), lambda each: f"{each.name} {each.node} {each.binding}")
         return json_response({"sla": standing, "pods": page} | await self._past(request, SLA, key, standing.workloads))

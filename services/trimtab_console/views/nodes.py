@@ -1,6 +1,6 @@
 """Who holds each node's CPU, and who is short of it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from trimtab.api.meta import find_condition
 from trimtab.api.pod import Pod
 from trimtab.api.size import amount_of
 from trimtab.capacity.accounting import footprint
+from trimtab.capacity.totals import worst_binding
 from trimtab.messages.decisions import workload_of
 from trimtab.messages.nodescales import NodeScales
 from trimtab.runtime.cache import Cache
@@ -48,7 +49,8 @@ class Nodes(View, frozen=True):
 class Tenant(View, frozen=True):
     namespace: str
     name: str
-    sla: str
+    sla: str  # the first of `slas`
+    slas: list[str]
     cores: float
     memory: int
     shortfall: float
@@ -117,12 +119,23 @@ class Holdings:
 
     def _tenants(self, node: Node, access: Access) -> list[tuple[Pod, Tenant]]:
         scales = self._grant_of(node.metadata.name)
-        entries = {entry.uid: entry for entry in scales.entries} if scales else {}
+        by_pod = defaultdict(list)
+        for entry in scales.entries if scales else ():
+            by_pod[entry.uid].append(entry)
 
         def tenant(pod: Pod) -> Tenant:
-            entry, cores, memory = entries.get(pod.metadata.uid), footprint(pod, "cpu") / 1000, footprint(pod, "memory")
-            sla, shortfall, binding = (entry.sla, entry.shortfall / 1000, entry.binding) if entry else ("", 0, "")
-            return Tenant(pod.key.namespace, pod.key.name, sla, cores, memory, shortfall, binding)
+            entries = by_pod[pod.metadata.uid]
+            slas = sorted({entry.sla for entry in entries})
+            return Tenant(
+                namespace=pod.key.namespace,
+                name=pod.key.name,
+                sla=min(slas, default=""),
+                slas=slas,
+                cores=footprint(pod, "cpu") / 1000,
+                memory=footprint(pod, "memory"),
+                shortfall=sum(entry.shortfall for entry in entries) / 1000,
+                binding=worst_binding(entries),
+            )
 
         return [(pod, tenant(pod)) for pod in self._pods[node.metadata.name] if access.allows(pod.metadata.namespace)]
 

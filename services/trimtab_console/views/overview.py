@@ -1,9 +1,10 @@
 """How each SLA stands against its target and its templates. `trimtab top` shows the same."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from trimtab.api.kinds import POD, SLA, Kind
 from trimtab.api.meta import Condition, Key
@@ -14,7 +15,7 @@ from trimtab.api.sla import MetricRequirement, ServiceLevelAgreement
 from trimtab.capacity import totals
 from trimtab.capacity.health_story import outage
 from trimtab.messages.decisions import workload_of
-from trimtab.messages.nodescales import Entry, NodeScales
+from trimtab.messages.nodescales import Entry
 from trimtab.runtime import clock
 from trimtab.runtime.cache import Cache
 from trimtab_console.views.view import View
@@ -43,6 +44,7 @@ class Standing(View, frozen=True):
     preview: bool
     workloads: list[str]
     conditions: tuple[Condition, ...]
+    repeated_pods: int = 0  # of its pods, those that are also among an earlier SLA's, for another container
 
     @property
     def key(self) -> Key:
@@ -59,13 +61,14 @@ class Totals(View, frozen=True):
     shortfall: float
 
 
-def standings(cache: Cache, grants: Iterable[NodeScales]) -> list[Standing]:
+def standings(cache: Cache, entries_of: Callable[[Key], Sequence[Entry]]) -> list[Standing]:
     """Those that miss their target come first. Within a group the order is by name, so that rows keep their place."""
-    entries: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-    for scales in grants:
-        for entry in scales.entries:
-            entries[entry.namespace, entry.sla].append(entry)
-    found = (standing_of(cache, sla, entries[sla.key]) for sla in cache[SLA])
+    found, listed = [], set[str]()
+    for sla in sorted(cache[SLA], key=lambda sla: sla.key):
+        entries = entries_of(sla.key)
+        shared = {entry.uid for entry in entries if entry.shares_pod}
+        found.append(replace(standing_of(cache, sla, entries), repeated_pods=len(shared & listed)))
+        listed |= shared
     return sorted(found, key=lambda each: (_ORDER[each.met], each.key))
 
 
@@ -74,7 +77,7 @@ def totals_of(all_: Sequence[Standing]) -> Totals:
         agreements=len(all_),
         missing=sum(each.met is False for each in all_),
         unmeasured=sum(each.met is None for each in all_),
-        pods=sum(each.pods for each in all_),
+        pods=sum(each.pods - each.repeated_pods for each in all_),
         cores=round(sum(each.cores for each in all_), 3),
         template_cores=round(sum(each.template_cores for each in all_), 3),
         shortfall=round(sum(each.shortfall for each in all_), 3),

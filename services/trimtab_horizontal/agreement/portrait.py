@@ -97,8 +97,9 @@ class AgreedCount:
     async def run(self, portrait: HorizontalPortrait, now: datetime) -> Outcome:
         workload = await self._meter.workloads.read(portrait.key.namespace, portrait.spec.scale_target_ref)
         await self._load(workload)
-        entries = self._grants.entries_of(workload.online)
-        sla = self._agreement(workload, entries)
+        granted = self._grants.entries_of(workload.online)
+        sla = self._agreement(workload, granted)
+        entries = {entry.uid: entry for entry in granted if not entry.counted_by}
         pause = self._writer.pause_on(portrait, Target(SLA.name, sla.key.name))
         heeded = not stops(pause) and self._is_heeded(portrait)
         if heeded != self._was_heeded:  # the workload has not followed what we asked for, so start from what it has
@@ -211,11 +212,11 @@ class AgreedCount:
         reason = "; ".join(filter(None, (f"{self._reason} ({figures})", self._addition)))
         return Grounds(self._rule, reason, inputs)
 
-    def _agreement(self, workload: Workload, entries: dict[str, Entry]) -> ServiceLevelAgreement:
+    def _agreement(self, workload: Workload, granted: list[Entry]) -> ServiceLevelAgreement:
         if stale_reason := self._service.cache.stale_reason((SLA, NODE)):
             raise SourceError(stale_reason)
         # Pods that are all down may have no entries, and that is when a scale-in must be undone.
-        name = self._sla_name = min((entry.sla for entry in entries.values()), default=self._sla_name)
+        name = self._sla_name = min((entry.counted_by or entry.sla for entry in granted), default=self._sla_name)
         if (sla := self._service.cache[SLA].get(Key(workload.key.namespace, name))) is None:
             raise SourceError("no ServiceLevelAgreement measures the pods of this workload")
         if sla.spec.replica_bounds is None:

@@ -1,9 +1,6 @@
 """Gives each SLA that bounds its replicas an IHPA, unless the user's own has an Agreement provider."""
 
-import math
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -20,6 +17,7 @@ from trimtab.api.relations import by_controller, by_target, controllers_of
 from trimtab.api.sla import SCALING, ServiceLevelAgreement
 from trimtab.kube.client import ignoring
 from trimtab.messages.nodescales import Entry
+from trimtab.runtime.grants_by_sla import GrantsBySla
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
 from trimtab_horizontal.agreement import status
@@ -36,11 +34,9 @@ _LOOK_EVERY = 3  # periods
 
 class Agreements:
     def __init__(self, service: Service, writer: Writer, grants: NodeScalesCache, period: float) -> None:
-        self._cache, self._writer, self._grants, self._period = service.cache, writer, grants, period
+        self._cache, self._writer, self._grants, self._period = service.cache, writer, GrantsBySla(grants), period
         self._owned_by = self._cache[IHPA].index(by_controller)
         self._autoscalers_of = self._cache[IHPA].index(by_target)
-        self._entries: dict[Key, list[Entry]] = {}  # by SLA
-        self._sorted_at = -math.inf
         controller = service.controller("agreement", self.reconcile, keys=self._cache[SLA].keys, needs=FOR_AGREEMENTS)
         self._cache[SLA].on_change(lambda sla: controller.add(sla.key, after=period / 5))
 
@@ -55,7 +51,13 @@ class Agreements:
         own = next(iter(self._owned_by[sla.key.namespace, sla.metadata.uid]), None)
         if (bounds := sla.spec.replica_bounds) is None:
             await self._stand_down(sla, own)
-        elif not (targets := self._targets(sla)):
+            return
+        entries = self._grants.entries(sla.key)
+        if older := older_counter(sla, entries, self._cache[SLA].get):
+            await self._stand_down(
+                sla, own, "OlderAgreement", f"the older {SLA.name} {older} sets the count of its pods"
+            )
+        elif not (targets := self._targets(entries)):
             # An invalid SLA has no measured pods either. Whatever was set up stays, and holds the count.
             await status.report(self._writer, sla, condition(SCALING, None, "NoPods", "none of its pods is measured"))
         elif len(targets) > 1 or (target := targets[0]) is None:
@@ -101,19 +103,21 @@ class Agreements:
         if own and not own.metadata.deletion_timestamp:
             await self._writer.delete(IHPA, own)
 
-    def _targets(self, sla: ServiceLevelAgreement) -> list[Reference | None]:
-        uids = {entry.key: entry.uid for entry in self._entries_of(sla.key)}
+    def _targets(self, entries: Sequence[Entry]) -> list[Reference | None]:
+        uids = {entry.key: entry.uid for entry in entries}
         pods = (pod for key, uid in uids.items() if (pod := self._cache[POD].get(key)) and pod.metadata.uid == uid)
         return workloads_of(pods, self._cache[REPLICA_SET].get)
 
-    def _entries_of(self, sla: Key) -> list[Entry]:
-        """The grants are by node. They are sorted once a period, for all SLAs."""
-        if time.monotonic() - self._sorted_at >= self._period:
-            self._entries, self._sorted_at = defaultdict(list), time.monotonic()
-            for scales in filter(None, map(self._grants.get, self._grants.nodes())):
-                for entry in scales.entries:
-                    self._entries[Key(entry.namespace, entry.sla)].append(entry)
-        return self._entries.get(sla, [])
+
+def older_counter(
+    sla: ServiceLevelAgreement, entries: Sequence[Entry], sla_named: Callable[[Key], ServiceLevelAgreement | None]
+) -> str:
+    """The SLA for another container of these pods that sets their count; empty if there is none."""
+    for name in sorted({entry.counted_by for entry in entries if entry.counted_by}):
+        other = sla_named(Key(sla.key.namespace, name))
+        if other and other.spec.replica_bounds:  # the entries may date from before an edit
+            return name
+    return ""
 
 
 def workloads_of(pods: Iterable[Pod], replica_set_named: Callable[[Key], Object | None]) -> list[Reference | None]:

@@ -10,6 +10,7 @@ from trimtab.api.conditions import condition, stamped
 from trimtab.api.kinds import NODE, POD, REPLICA_SET, SLA, STATEFUL_SET
 from trimtab.api.meta import Condition, Key, find_condition
 from trimtab.api.pause import parties_to_pod
+from trimtab.api.pod import ContainerId
 from trimtab.api.size import RESOURCES, Resource
 from trimtab.api.sla import MOVED, LastMove, ServiceLevelAgreement, SlaStatus
 from trimtab.capacity.accounting import free_room
@@ -37,7 +38,7 @@ class Mover:
         self._service, self._cache, self._writer, self._grants = service, service.cache, writer, grants
         self._period = period
         self._pods_on = self._cache[POD].index(lambda pod: [pod.spec.node_name])
-        self._cases: dict[str, Case] = {}  # by a pod's UID
+        self._cases: dict[ContainerId, Case] = {}
         self._moves: dict[str, LastMove] = {}  # by an SLA's UID
         needs = (SLA, POD, NODE, REPLICA_SET, STATEFUL_SET)
         self._controller = service.controller("mover", self.reconcile, keys=lambda: [_CLUSTER], needs=needs)
@@ -51,11 +52,11 @@ class Mover:
         due = [
             each
             for each in starved
-            if self._cases[each.uid].due <= now
+            if self._cases[each.entry.id].due <= now
             and not is_recent(self._moves.get(each.sla.metadata.uid), REST, now, self._period)
         ]
         if due and not is_recent(max(self._moves.values(), key=_TIME, default=None), _BETWEEN_MOVES, now, self._period):
-            await self._try(min(due, key=lambda each: (self._cases[each.uid].due, each.granted - each.need)))
+            await self._try(min(due, key=lambda each: (self._cases[each.entry.id].due, each.granted - each.need)))
         # An SLA tells of one pod, and always the same, or its condition would change with every attempt.
         holds = {case.sla: case.hold for _, case in sorted(self._cases.items()) if case.hold}
         for sla in slas:
@@ -68,7 +69,7 @@ class Mover:
         self._moves = {uid: max(filter(None, moves), key=_TIME) for uid, moves in known.items() if any(moves)}
 
     async def _try(self, candidate: Candidate) -> None:
-        case = self._cases[candidate.uid]
+        case = self._cases[candidate.entry.id]
         case.due = clock.now() + timedelta(seconds=_BETWEEN_ATTEMPTS * self._period)
         found = await self._find_node(candidate)
         if hold := found if isinstance(found, Hold) else await self._move(candidate, found):
@@ -94,14 +95,15 @@ class Mover:
 
     async def _move(self, candidate: Candidate, node: str) -> Hold | None:
         sla, pod = candidate.sla, candidate.pod
-        if pause := self._service.pauses.on(pod.key.namespace, parties_to_pod(pod, sla.key.name)):
+        slas = {sla.key.name, *(entry.sla for entry in self._grants.entries_of([pod]))}  # all its containers end
+        if pause := self._service.pauses.on(pod.key.namespace, parties_to_pod(pod, *slas)):
             return Hold(pause.mode.value, f"it would be moved to {node}, but for the {pause.source}")
         if candidate.entry.preview:
             return Hold("Preview", f"it would be moved to {node}")
         if not self._controller.may_write(_CLUSTER):
             return None
         try:
-            await self._writer.evict(pod, sla.key.name)
+            await self._writer.evict(pod, *slas)
         except ApiError as error:
             if error.code in (404, 409):  # it has changed since we looked
                 return None

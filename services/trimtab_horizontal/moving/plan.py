@@ -39,10 +39,6 @@ class Candidate:
     incomplete: bool = False  # its controller has yet to create a pod, and perhaps cannot
 
     @property
-    def uid(self) -> str:
-        return self.pod.metadata.uid
-
-    @property
     def granted(self) -> int:
         return (self.entry.granted or self.entry.applied).cpu.request
 
@@ -108,7 +104,7 @@ def destination(
         return Hold("NoBetterNode", "no node would take its replacement")
     totals = replacement.explanation.totals if replacement.explanation else {}
     pod, equals = candidate.pod, [node for node, total in totals.items() if total == totals[replacement.node]]
-    cpu, memory = footprint(pod, "cpu", (candidate.entry.container, candidate.need)), footprint(pod, "memory")
+    cpu, memory = footprint(pod, "cpu", {candidate.entry.container: candidate.need}), footprint(pod, "memory")
     for node in equals or [replacement.node]:
         if node == pod.spec.node_name:
             return Hold("NoBetterNode", "its replacement could land on the same node")

@@ -21,4 +21,4 @@ def _verdict(candidate: Candidate, rule: str, summary: str, outcome: Facts) -> V
     pod = candidate.pod
     inputs: Facts = {"node": pod.spec.node_name, "granted": candidate.granted, "need": candidate.need}
     related = Reference.to(SLA, candidate.sla.key), *relatives_of(pod)
-    return Verdict(Reference.to(POD, pod.key), "move", rule, summary, inputs, outcome, related)
+    return Verdict(Reference.to(POD, pod.key), "move", rule, summary, inputs, outcome, related, candidate.entry.part)

@@ -99,7 +99,7 @@ const POD_COLUMNS = [
   {
     heading: "SLA",
     style: "minor",
-    cell: (pod) => pod.sla && h("a", { href: to("slas", pod.namespace, pod.sla) }, pod.sla),
+    cell: (pod) => pod.slas.map((sla) => h("div", h("a", { href: to("slas", pod.namespace, sla) }, sla))),
   },
   { heading: "Cores", style: "figure", cell: (pod) => number(pod.cores) },
   { heading: "Short", style: "figure", cell: shortCell },

@@ -8,7 +8,7 @@ const words = (text) => new Set(text.split(" "));
 
 // These are good when true. Any other is true only while it has something to say.
 const WANTED = words("Ready TargetMet Scaling ScalingActive Stable Moved Autoscaling ProbesAcknowledged");
-const TONES_WHEN_TRUE = { Stalled: "bad", Reconciling: "info", GrayProgressing: "info" };
+const TONES_WHEN_TRUE = { Stalled: "bad", Reconciling: "info", GrayProgressing: "info", ServiceShared: "info" };
 const NAMED_BY_REASON = words("Reconciling Paused");
 const OBSTACLES = words(
   "NodeFull Ceiling Quota LimitRange ContainerLimit MaxResources MaxReplicas NoRoom " +
