@@ -15,7 +15,7 @@ from trimtab.api.owners import Owner
 from trimtab.api.pause import Scope, Target
 from trimtab.api.pod import ContainerState, ContainerStatus, Waiting
 from trimtab.api.size import Amount, Requirements
-from trimtab.api.sla import SlaStatus
+from trimtab.api.sla import SUBJECT_TO_LABEL, SlaStatus
 from trimtab.capacity.queueing import cpu_time
 from trimtab.messages.samples import Usage
 from trimtab.scheduling.inputs.objects import Found, Objects
@@ -228,3 +228,37 @@ def test_new_replicas_must_fit_beside_the_large_pods(pod_spec):
     assert reserve_replicas(cluster, web, 4) == "the nodes have room for 2 more, not 3"
     assert reserve_replicas(cluster, web, 3) == ""
     assert cluster.of(REPLICA_SET)[web.item.key].spec.replicas == 3
+
+
+def planned_for_two(scope, **older):
+    """Both containers have 1500m, and 500m in the template. The proxy's load needs more pods than the api's."""
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}
+    subject = pod("web-0", container(cpu=1500), container("proxy", 1500), metadata={"ownerReferences": [owner]})
+    written = workload("ReplicaSet", 1, container(), container("proxy"))
+    labelled = service(labels={"app": "web", SUBJECT_TO_LABEL: "web"})
+    younger = sla("proxy", service={"container": "proxy", "selector": {"matchLabels": {"app": "web"}}})
+    objects = {POD: [subject], SLA: [younger, sla(age=1, **older)], SERVICE: [labelled]}
+    found = Survey(
+        objects | {REPLICA_SET: [msgspec.convert(written, REPLICA_SET.type)]},
+        lookup=lambda _namespace, _reference: msgspec.convert(written, Owner),
+        resized={"web-0": {"api", "proxy"}},
+        usage={("web-0", "api"): Usage(NOW, 15, 0.7), ("web-0", "proxy"): Usage(NOW, 15, 1.2)},
+    )
+    return plan_release(found, ReleaseRequest(scope), ReleasePlan(), NOW)
+
+
+def only(name):
+    return Scope("shop", Target(SLA.name, name))
+
+
+TWO_SLAS = {
+    "the container that needs more pods decides": (planned_for_two(Scope()), [5, "api", "proxy", "LabelRemoved"]),
+    "the older takes its container and the label": (planned_for_two(only("web")), [3, "api", "LabelRemoved"]),
+    "the younger takes only its container": (planned_for_two(only("proxy")), [5, "proxy"]),
+    "and leaves the count to one that stays": (planned_for_two(only("proxy"), maxReplicas=9), []),
+}
+
+
+@pytest.mark.parametrize(("plan", "expected"), TWO_SLAS.values(), ids=list(TWO_SLAS))
+def test_two_slas_on_one_pod(plan, expected):
+    assert [step.replicas or next(iter(step.sizes), step.action) for step in plan.steps] == expected

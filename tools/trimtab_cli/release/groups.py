@@ -1,18 +1,18 @@
 """Sorts pods into the groups that share a load, and finds the size that each resized one goes back to. No I/O."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from trimtab.api import size_requests
 from trimtab.api.core import LimitRange
 from trimtab.api.kinds import LIMIT_RANGE, POD, REPLICA_SET, SERVICE, SLA
-from trimtab.api.meta import Object, OwnerReference
+from trimtab.api.meta import OwnerReference
 from trimtab.api.owners import container_size, owners_of, template_of
+from trimtab.api.pause import Scope, parties_to_pod
 from trimtab.api.pod import Container, Pod
 from trimtab.api.size import RESOURCES, Amount, Resource, Size, amount_of
 from trimtab.api.sla import ServiceLevelAgreement
-from trimtab.errors import InputError
+from trimtab.matching.ownership import count_owner, selected, seniority
 from trimtab.messages.decisions import usual_name
 from trimtab_cli.release.plan import ReleasePlan, place
 from trimtab_cli.release.survey import Survey
@@ -28,6 +28,7 @@ class PodGroup:
     owner: OwnerReference
     container: str
     sla: ServiceLevelAgreement | None  # None if it has been deleted
+    count_owner: ServiceLevelAgreement | None  # it may be another container's
     waking: Collection[str]
     pods: list[Pod] = field(default_factory=list)
     goals: dict[str, Size] = field(default_factory=dict)  # of the pods that trimtab has resized, by name
@@ -58,28 +59,46 @@ class PodGroup:
         return container.resources.size if container else Size()
 
 
-def selects(sla: ServiceLevelAgreement, service: Object) -> bool:
-    with suppress(InputError):
-        sla.spec.service.selector.validate("")
-        return sla.spec.service.selector.matches(service.metadata.labels)
-    return False
+@dataclass
+class PodSlas:
+    """The SLAs that have won one pod's containers."""
+
+    by_container: dict[str, ServiceLevelAgreement] = field(default_factory=dict)  # the oldest first
+
+    @property
+    def count_owner(self) -> ServiceLevelAgreement | None:
+        return count_owner(list(self.by_container.values())) if self.by_container else None
+
+    def of(self, container: str) -> ServiceLevelAgreement | None:
+        """A container that none names goes with the oldest."""
+        return self.by_container.get(container) or next(iter(self.by_container.values()), None)
+
+    def covered(self, pod: Pod, scope: Scope) -> list[Container]:
+        """The containers that a release of this scope hands back."""
+
+        def is_covered(container: Container) -> bool:
+            sla = self.of(container.name)
+            return scope.covers(pod.key.namespace, parties_to_pod(pod, sla.key.name if sla else ""))
+
+        return list(filter(is_covered, pod.all_containers))
 
 
-def managing_slas(found: Survey) -> dict[str, ServiceLevelAgreement]:
-    """By the pod's name. Where two match a pod, the older has it."""
-    managing: dict[str, ServiceLevelAgreement] = {}
-    for sla in sorted(found[SLA], key=lambda sla: (str(sla.metadata.creation_timestamp), sla.key)):
-        services = [service for service in found[SERVICE] if selects(sla, service)]
+def managing_slas(found: Survey) -> dict[str, PodSlas]:
+    """For every pod, by its name. Where two match a container, the older has it."""
+    managing = {pod.key.name: PodSlas() for pod in found[POD]}
+    for sla in sorted(found[SLA], key=seniority):
+        services = selected(sla, found[SERVICE])
         for pod in found[POD]:
             if any(service.selects(pod.metadata.labels) for service in services):
-                managing.setdefault(pod.key.name, sla)
+                managing[pod.key.name].by_container.setdefault(sla.spec.service.container, sla)
     return managing
 
 
 def groups_of(
     pods: Sequence[Pod],
     waking: Collection[str],
-    managing: Mapping[str, ServiceLevelAgreement],
+    managing: Mapping[str, PodSlas],
+    scope: Scope,
     found: Survey,
     plan: ReleasePlan,
 ) -> list[PodGroup]:
@@ -88,13 +107,15 @@ def groups_of(
     for pod in pods:
         if not pod.spec.node_name or pod.finished or pod.metadata.deletion_timestamp:
             continue
-        sla, owner = managing.get(pod.key.name), _workload_of(pod, found)
-        goals = _goals(pod, sla, found, plan)
+        slas, owner = managing[pod.key.name], _workload_of(pod, found)
+        containers = slas.covered(pod, scope)
+        goals = _goals(pod, containers, slas, found, plan)
         if owner is None:
             continue
         load = pod.metadata.uid if owner.kind in _UNSHARED_LOAD else owner.uid
-        for container in pod.all_containers:
-            group = groups.setdefault((load, container.name), PodGroup(owner, container.name, sla, waking))
+        for container in containers:
+            first = PodGroup(owner, container.name, slas.of(container.name), slas.count_owner, waking)
+            group = groups.setdefault((load, container.name), first)
             group.pods.append(pod)
             if container.name in goals:
                 group.goals[pod.key.name] = goals[container.name]
@@ -109,9 +130,11 @@ def _workload_of(pod: Pod, found: Survey) -> OwnerReference | None:
     return chain[0] if chain else None
 
 
-def _goals(pod: Pod, sla: ServiceLevelAgreement | None, found: Survey, plan: ReleasePlan) -> dict[str, Size]:
-    """The size that each container goes back to, of those that trimtab has resized."""
-    resized = [each for each in pod.all_containers if each.name in found.resized.get(pod.key.name, ())]
+def _goals(
+    pod: Pod, containers: Sequence[Container], slas: PodSlas, found: Survey, plan: ReleasePlan
+) -> dict[str, Size]:
+    """The size that each of these containers goes back to, if trimtab has resized it."""
+    resized = [each for each in containers if each.name in found.resized.get(pod.key.name, ())]
     if not resized:
         return {}
     owner, template, goals = _workload_of(pod, found), template_of(pod, found.lookup), {}
@@ -122,7 +145,7 @@ def _goals(pod: Pod, sla: ServiceLevelAgreement | None, found: Survey, plan: Rel
     for container in resized:
         if (written := container_size(template, container.name)) is None:
             # Any other container that the template lacks was resized only for Standby, which has its own record.
-            if sla and sla.spec.service.container == container.name:
+            if container.name in slas.by_container:
                 plan.failures.append(_keeps_its_size(pod, container, "the template lacks that container"))
             continue
         admitted = _with_defaults(written, found[LIMIT_RANGE])

@@ -26,7 +26,7 @@ class ReleasePlan:
     failures: list[str] = field(default_factory=list)  # what cannot be handed back; the exit code tells of it
     awaited: list[str] = field(default_factory=list)  # writes that are made, and not yet in force
     # These two are by a workload's UID, and stand from round to round: figures are in flux while pods come and shrink.
-    counts: dict[str, int | None] = field(default_factory=dict)  # of the pods that its load needs
+    counts: dict[tuple[str, str], int | None] = field(default_factory=dict)  # the pods that each container's load needs
     no_room: dict[str, str] = field(default_factory=dict)  # why the scheduler would not place that many
 
 

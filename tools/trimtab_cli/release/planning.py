@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from trimtab.api.core import Service
 from trimtab.api.game.kinds import GAME_SERVER_SET
 from trimtab.api.horizontal.fields import FINALIZER
 from trimtab.api.horizontal.kinds import IHPA, PORTRAIT, REPLICA_PROFILE
 from trimtab.api.horizontal.profile import GATE, PARKED_BY
 from trimtab.api.kinds import POD, SERVICE, SLA, Kind
-from trimtab.api.pause import Scope, Target, parties_to_pod
+from trimtab.api.pause import Scope, Target
 from trimtab.api.pod import ReadinessGate
 from trimtab.api.sla import SUBJECT_TO_LABEL
+from trimtab.matching.ownership import selected, seniority
 from trimtab_cli.release import steps
-from trimtab_cli.release.groups import groups_of, managing_slas, selects
+from trimtab_cli.release.groups import groups_of, managing_slas
 from trimtab_cli.release.parked import is_held_back, wake
 from trimtab_cli.release.plan import ReleasePlan, ReleaseRequest, place
 from trimtab_cli.release.restore import restore
@@ -38,8 +40,7 @@ def plan_release(found: Survey, request: ReleaseRequest, last: ReleasePlan, now:
 
     covered, waking = [], set()
     for pod in found[POD]:
-        sla = managing.get(pod.key.name)
-        is_covered = scope.covers(pod.key.namespace, parties_to_pod(pod, sla.key.name if sla else ""))
+        is_covered = bool(managing[pod.key.name].covered(pod, scope))
         is_parked_here = pod.metadata.annotations.get(PARKED_BY) in profiles
         if pod.running and ((is_covered and is_held_back(pod)) or is_parked_here):
             waking.add(pod.key.name)
@@ -48,13 +49,12 @@ def plan_release(found: Survey, request: ReleaseRequest, last: ReleasePlan, now:
             covered.append(pod)
 
     room = NodeRoom(found.free_room)
-    for group in groups_of(covered, waking, managing, found, plan):
+    for group in groups_of(covered, waking, managing, scope, found, plan):
         restore(group, found, request, room, now, plan)
 
     plan.steps += [steps.remove_finalizer(*each) for each in scalers if FINALIZER in each[1].metadata.finalizers]
-    slas = [each for each in found[SLA] if scope.covers(each.key.namespace, [Target(SLA.name, each.key.name)])]
     labelled = (each for each in found[SERVICE] if SUBJECT_TO_LABEL in each.metadata.labels)
-    plan.steps += [steps.remove_label(each) for each in labelled if any(selects(sla, each) for sla in slas)]
+    plan.steps += [steps.remove_label(each) for each in labelled if _covers_label(scope, each, found)]
     if scope.target is None:
         _deal_with_gates(found, plan, remove=request.remove_gates)
     plan.notes += _what_stays(found, scope, [each for kind, each in scalers if kind is PORTRAIT])
@@ -64,6 +64,12 @@ def plan_release(found: Survey, request: ReleaseRequest, last: ReleasePlan, now:
 def is_gated(workload: Scalable) -> bool:
     """Whether its template has our readiness gate. A ReplicaSet's template is its owner's business."""
     return ReadinessGate(GATE) in workload.spec.template.spec.readiness_gates and not workload.metadata.controller
+
+
+def _covers_label(scope: Scope, service: Service, found: Survey) -> bool:
+    """The label is the oldest SLA's."""
+    owner = min((sla for sla in found[SLA] if selected(sla, [service])), key=seniority, default=None)
+    return owner is not None and scope.covers(owner.key.namespace, [Target(SLA.name, owner.key.name)])
 
 
 def _scalers(found: Survey, scope: Scope) -> Iterator[tuple[Kind[Any], Scaler]]:

@@ -11,8 +11,9 @@ from trimtab.api.autoscaling import HorizontalPodAutoscaler
 from trimtab.api.ceilings import ceiling_of
 from trimtab.api.horizontal.autoscaler import Autoscaler
 from trimtab.api.horizontal.kinds import IHPA
-from trimtab.api.kinds import HPA, RESOURCE_QUOTA, STATEFUL_SET, Kind
+from trimtab.api.kinds import HPA, RESOURCE_QUOTA, SLA, STATEFUL_SET, Kind
 from trimtab.api.owners import group_of
+from trimtab.api.pause import Target
 from trimtab.messages.samples import Usage
 from trimtab_cli.release import steps
 from trimtab_cli.release.groups import PodGroup
@@ -54,12 +55,12 @@ def provide_replicas(group: PodGroup, found: Survey, request: ReleaseRequest, pl
     replicas = workload.item.spec.replicas if workload else len(group.pods)
     keeps = f"{group.place} keeps more CPU than its template has"
 
-    if group.id not in plan.counts:
+    if (key := (group.id, group.container)) not in plan.counts:
         if used is None and _same_cpu(group) > replicas:
             plan.notes.append(f"{keeps}: its load is not known. Give --prometheus-url, or install metrics-server.")
             return None
-        plan.counts[group.id] = _same_cpu(group) if used is None else _needed(group, used, replicas)
-    if (count := plan.counts[group.id]) is None:
+        plan.counts[key] = _same_cpu(group) if used is None else _needed(group, used, replicas)
+    if (count := plan.counts[key]) is None:
         plan.notes.append(f"{keeps}: no number of pods of that size would meet the target. Raise its template's CPU.")
         return None
     if count <= replicas:
@@ -75,13 +76,22 @@ def provide_replicas(group: PodGroup, found: Survey, request: ReleaseRequest, pl
     if obstacle := plan.no_room.get(group.id) or quota_in_the_way(pattern, count - replicas, found[RESOURCE_QUOTA]):
         plan.failures.append(f"{needs}, and {obstacle}")
         return None
-    plan.steps.append(steps.scale(workload.kind, workload.item, count))
+    _scale_to_at_least(workload, count, plan)
     if (filled := math.ceil(1000 * (used or 0) / group.template_cpu)) > len(group.serving) + 1:
         plan.notes.append(
             f"The load of {group.place} fills {filled} pods of the template's size. If the first new ones have no"
             " room to be enlarged, release it at a quieter hour."
         )
     return count
+
+
+def _scale_to_at_least(workload: Workload, count: int, plan: ReleasePlan) -> None:
+    """The container that needs the most pods decides."""
+    earlier = next((step for step in plan.steps if step.replicas and step.seen is workload.item), None)
+    if earlier is None:
+        plan.steps.append(steps.scale(workload.kind, workload.item, count))
+    elif earlier.replicas < count:
+        plan.steps[plan.steps.index(earlier)] = steps.scale(workload.kind, workload.item, count)
 
 
 def _needed(group: PodGroup, used: float, replicas: int) -> int | None:
@@ -128,13 +138,18 @@ def _why_not_scaled(
     for hpa in found[HPA]:
         if _target_of(hpa) == named:
             return f"the HPA {hpa.key.name} sets its count"
+    counter = group.count_owner
+    bounds = counter.spec.replica_bounds if counter else None
+    stays = counter and not request.scope.covers(counter.key.namespace, [Target(SLA.name, counter.key.name)])
+    if counter and bounds and stays and counter is not group.sla:
+        return f"the {SLA.name} {counter.key.name} sets its count"
     ceiling = ceiling_of(found.namespace, "replicas", workload.item.spec.replicas)
     if count > ceiling.most:
         return ceiling.cause
 
     maxima = [ihpa.spec.max_replicas for ihpa in found[IHPA] if _target_of(ihpa) == named]
-    if group.sla and group.sla.spec.replica_bounds:
-        maxima.append(group.sla.spec.replica_bounds[1])
+    if bounds:
+        maxima.append(bounds[1])
     if not maxima and _may_keep_state(group, workload):
         return "it may keep data of its own, with no maxReplicas to show that it can be scaled"
     if maxima and count > min(maxima) and not request.exceed_max_replicas:

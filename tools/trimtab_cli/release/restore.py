@@ -56,7 +56,7 @@ def _make_way(
     plan: ReleasePlan,
 ) -> tuple[bool, str]:
     """Adds the capacity that the large pods will give up. Returns whether they may shrink, and what they wait for."""
-    if group.id not in plan.counts and awaits_measurement(group, found, request, now):
+    if (group.id, group.container) not in plan.counts and awaits_measurement(group, found, request, now):
         return True, f"a new measurement of the load of {group.place}"
     if (count := provide_replicas(group, found, request, plan)) is None:
         return False, ""

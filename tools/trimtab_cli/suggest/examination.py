@@ -15,10 +15,10 @@ from trimtab.api.owners import container_size
 from trimtab.api.pod import Pod
 from trimtab.api.schema import Json
 from trimtab.api.size import amount_of
-from trimtab.api.sla import SUBJECT_TO_LABEL
 from trimtab.api.storage import Named
 from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import Kube, ignoring
+from trimtab.matching.ownership import selected
 from trimtab.messages.samples import Sample
 from trimtab.metrics import kubernetes, promql
 from trimtab.metrics.config import MetricsConfig
@@ -86,8 +86,12 @@ async def examine(
     scope = Scope(key.namespace, container, tuple(sorted(pod.key.name for pod in pods)), target=1)
     source, readings = await _watch(kube, config, scope, pods if measuring else [], seconds)
 
-    owners = {each.metadata.labels.get(SUBJECT_TO_LABEL) for each in services if each.selects(pods[0].metadata.labels)}
-    rivals = [f"The {SLA.name} {name} already covers these pods, and the older one wins." for name in owners if name]
+    fronts = [each for each in services if each.selects(pods[0].metadata.labels)]
+    rivals = [
+        f"The {SLA.name} {sla.key.name} already covers this container, and the older one wins."
+        for sla in await _any(kube, SLA, key.namespace)
+        if sla.spec.service.container == container and selected(sla, fronts)
+    ]
     hpas = [each for each in await _any(kube, HPA, key.namespace) if _names(each.spec.scale_target_ref, kind, key)]
     bounds = (await whole_hpa(kube, hpas[0].key))["spec"] if hpas else None
     written = container_size(workload.spec.template, container)
