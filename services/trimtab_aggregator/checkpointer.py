@@ -43,7 +43,7 @@ class Checkpointer:
         rollup = ROLLUPS.decode(delivery.payload)
         if (values := ROLLUPS.values(delivery.subject)) is None:
             raise ValueError("the subject names no WorkloadSize")
-        partition, key = values[0], Key(*values[1:])
+        partition, key = values[0], Key(*values[1:3])
         if partition != partition_of(key):
             raise ValueError("the WorkloadSize is in another partition than its subject names")
         earlier = self._pending.get(key, _Pending(rollup.workload, (), is_urgent=False))

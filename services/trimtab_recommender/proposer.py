@@ -197,7 +197,7 @@ class Proposer:
                 self._narrator.tell_of_rollback(entry)
             if not pod.not_loaded and (rollup := self._workloads.rollup_due(pod.managed, state.sizing, entry)):
                 key = pod.managed.workload_size_key
-                await self._service.bus.publish(ROLLUPS, (partition_of(key), *key), rollup)
+                await self._service.bus.publish(ROLLUPS, (partition_of(key), *key, entry.container), rollup)
 
     async def _forget_idle(self) -> None:
         while True:

@@ -15,7 +15,7 @@ class Rollup(Model, frozen=True):
 
 ROLLUPS = Subject(
     "rollups",
-    ("partition", "namespace", "name"),
+    ("partition", "namespace", "name", "container"),
     Rollup,
     Stream("trimtab-rollups", ("rollups",), max_age=600, internal_format=1),
     "What has been learned of one container, for the aggregator that holds the partition of this WorkloadSize.",
