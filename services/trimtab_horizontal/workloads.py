@@ -8,6 +8,7 @@ import msgspec
 from trimtab.api.horizontal.fields import Reference
 from trimtab.api.kinds import POD, REPLICA_SET, Kind
 from trimtab.api.meta import Key, Object
+from trimtab.api.owners import lacks_replica_set, scale_target_of
 from trimtab.api.pod import Pod
 from trimtab.api.selector import LabelSelector
 from trimtab.api.selector_text import parse_selector
@@ -40,7 +41,7 @@ async def read_scale(kube: Kube, kind: Kind[Object], key: Key) -> Scale:
 class Workloads:
     def __init__(self, kube: Kube, cache: Cache, discovery: Discovery, patterns: tuple[PodNamePattern, ...]) -> None:
         self._kube, self._cache, self._discovery = kube, cache, discovery
-        self._patterns = (*patterns, *_POD_NAMES)
+        self._patterns, self._lookup = (*patterns, *_POD_NAMES), cache.lookup(REPLICA_SET)
         self._labelled, self._named_after = cache[POD].index(_by_labels), cache[POD].index(_by_prefixes)
 
     async def read(self, namespace: str, target: Reference) -> Workload:
@@ -111,12 +112,10 @@ class Workloads:
         # Other kinds often work through a built-in one that has their name.
         if owner.name == name and (owner.kind == kind or kind not in APPS):
             return True
-        if owner.kind != REPLICA_SET.name:
-            return False
-        if replica_set := self._cache[REPLICA_SET].get(Key(pod.key.namespace, owner.name)):
-            above = replica_set.metadata.controller
-            return above is not None and (above.kind, above.name) == (kind, name)
-        return owner.name.rpartition("-")[0] == name
+        if lacks_replica_set(pod, self._lookup):
+            return owner.name.rpartition("-")[0] == name
+        target = scale_target_of(pod, self._lookup)
+        return target is not None and (target.kind, target.name) == (kind, name)
 
 
 def _by_labels(pod: Pod) -> list[tuple[str, str, str]]:

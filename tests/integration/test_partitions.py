@@ -160,7 +160,7 @@ async def test_a_rollup_from_before_an_aggregator_held_its_partition_reaches_it(
         def forget(self, key):
             pass
 
-    stored, live = (ROLLUPS.name(partition_of(key), *key) for key in (Key("shop", "web"), Key("shop", "cart")))
+    stored, live = (ROLLUPS.name(partition_of(key), *key, "api") for key in (Key("shop", "web"), Key("shop", "cart")))
     await server.bus.jetstream.publish(stored, b"{}")
     service, received = server.service(Role("aggregator", shares=(ROLLUPS,))), Subjects()
     service.receive_own_partitions(ROLLUPS, received)

@@ -3,7 +3,7 @@ import pytest
 
 from tests.builders import MI, pod
 from trimtab.api import kinds
-from trimtab.api.owners import Owner, owner_of, owners_of, template_size, typed_lookup
+from trimtab.api.owners import Owner, owner_of, owners_of, scale_target_of, template_size, typed_lookup
 from trimtab.api.size import Amount, Size
 
 APPS, GAME = "apps/v1", "game.kruise.io/v1alpha1"
@@ -129,6 +129,15 @@ def test_the_owner_is_at_the_top_of_the_whole_chain():
     assert owner_of(child, among(replica_set)).kind == "Deployment"
     assert owner_of(child, among()).kind == "ReplicaSet"
     assert owner_of(pod(), among()) is None
+
+
+def test_the_scale_target_is_below_an_operators_resource():
+    shop = reference("example.com/v1", "Shop", "main")
+    lookup = among(manifest("web-1", reference(APPS, "Deployment", "web")), manifest("web", shop), manifest("db", shop))
+
+    assert scale_target_of(pod_of(APPS, "ReplicaSet", "web-1"), lookup).kind == "Deployment"
+    assert scale_target_of(pod_of(APPS, "StatefulSet", "db"), lookup).kind == "StatefulSet"
+    assert scale_target_of(pod(), lookup) is None
 
 
 def test_a_cycle_of_owners_ends():

@@ -1,7 +1,7 @@
 """A pod's workload, and the template that the pod was made from. No I/O.
 
 The caller gives a `Lookup`, which finds an object among those that it has. A service looks in its cache, with
-`typed_lookup`. The command line reads objects of any kind, as `Owner`.
+`Cache.lookup`. The command line reads objects of any kind, as `Owner`.
 """
 
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ from typing import Any
 
 from trimtab.api.decoding import convert
 from trimtab.api.game.kinds import CONTROLLER_REVISION, GAME_SERVER_SET
-from trimtab.api.kinds import DAEMON_SET, STATEFUL_SET, Kind
+from trimtab.api.kinds import DAEMON_SET, DEPLOYMENT, REPLICA_SET, STATEFUL_SET, Kind
 from trimtab.api.meta import Key, Object, OwnerReference
 from trimtab.api.size import Requirements, Size
 from trimtab.api.workloads import PodTemplate, Workload
@@ -18,6 +18,8 @@ from trimtab.errors import InputError
 Lookup = Callable[[str, OwnerReference], Object | None]  # by namespace and reference; None if it is not at hand
 
 _REVISION_LABEL = "controller-revision-hash"
+# A ReplicaSet is named after its owner and a hash, which its pods carry under one of these labels.
+_HASH_LABELS = {"pod-template-hash": DEPLOYMENT.name, "rollouts-pod-template-hash": "Rollout"}
 
 
 class Owner(Object, frozen=True):
@@ -57,6 +59,31 @@ def owner_of(pod: Object, lookup: Lookup) -> OwnerReference | None:
     """The workload at the top of the pod's controllers, such as a Deployment or a CronJob. None for a bare pod."""
     chain = owners_of(pod, lookup)
     return chain[-1] if chain else None
+
+
+def scale_target_of(pod: Object, lookup: Lookup) -> OwnerReference | None:
+    """The owner that sets the count: the pod's controller, or the one above its ReplicaSet."""
+    chain = owners_of(pod, lookup)
+    if len(chain) > 1 and chain[0].kind == REPLICA_SET.name:
+        return chain[1]
+    return chain[0] if chain else None
+
+
+def lacks_replica_set(pod: Object, lookup: Lookup) -> bool:
+    """Whether its controller is a ReplicaSet that is gone, as after a rollout, or is not at hand yet."""
+    controller = pod.metadata.controller
+    return controller is not None and controller.kind == REPLICA_SET.name and not _find(pod, controller, lookup)
+
+
+def presumed_scale_target_of(pod: Object) -> tuple[str, str] | None:
+    """The kind and name of `scale_target_of`, from the pod alone. It needs no cache, and outlasts the ReplicaSet."""
+    if (controller := pod.metadata.controller) is None:
+        return None
+    for label, kind in _HASH_LABELS.items():
+        suffix = f"-{pod.metadata.labels.get(label)}"
+        if controller.kind == REPLICA_SET.name and controller.name.endswith(suffix):
+            return kind, controller.name.removesuffix(suffix)
+    return controller.kind, controller.name
 
 
 def template_of(pod: Object, lookup: Lookup) -> PodTemplate | None:

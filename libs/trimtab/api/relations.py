@@ -1,21 +1,9 @@
-"""How a pod and a scaler name their workload."""
-
-from collections.abc import Callable
+"""Index functions: a child by its controller, and a scaler by its workload."""
 
 from trimtab.api.autoscaling import HorizontalPodAutoscaler
 from trimtab.api.horizontal.autoscaler import Autoscaler
 from trimtab.api.horizontal.profile import ReplicaProfile
-from trimtab.api.kinds import REPLICA_SET
-from trimtab.api.meta import Key, Object, OwnerReference
-
-
-def controllers_of(pod: Object, replica_set_named: Callable[[Key], Object | None]) -> list[OwnerReference]:
-    """Its own controller and, if that is a ReplicaSet, the one above it."""
-    if (owner := pod.metadata.controller) is None:
-        return []
-    replica_set = replica_set_named(Key(pod.key.namespace, owner.name)) if owner.kind == REPLICA_SET.name else None
-    above = replica_set.metadata.controller if replica_set else None
-    return [owner, above] if above else [owner]
+from trimtab.api.meta import Key, Object
 
 
 def by_controller(child: Object) -> list[tuple[str, str]]:

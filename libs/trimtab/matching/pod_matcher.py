@@ -24,7 +24,7 @@ from trimtab.api.kinds import (
 )
 from trimtab.api.meta import Key
 from trimtab.api.obstacles import obstacle_to
-from trimtab.api.owners import owner_of, owners_of, template_size, typed_lookup
+from trimtab.api.owners import owner_of, owners_of, template_size
 from trimtab.api.pause import ActivePause, Target, parties_to_pod
 from trimtab.api.pod import Container, Pod
 from trimtab.api.size import RESOURCES, Amount, Resource, Size
@@ -75,7 +75,7 @@ class PodMatcher:
         self._hpas = cache[HPA].index(lambda hpa: [(hpa.key.namespace, *astuple(hpa.spec.scale_target_ref))])
         self._vpas = cache[VPA].index(lambda vpa: [(vpa.key.namespace, *astuple(vpa.spec.target_ref))])
         self._pods_on = cache[POD].index(lambda pod: [pod.spec.node_name] if pod.spec.node_name else [])
-        self._lookup = typed_lookup(OWNERS, lambda kind, key: cache[kind].get(key))
+        self._lookup = cache.lookup(*OWNERS)
         # A status is written often, and hardly any of it matters here.
         self._depend(SLA, lambda sla: (sla.metadata.uid, sla.spec, sla.status.staying_replicas))
         self._depend(SERVICE, lambda service: (service.metadata.labels, service.spec))

@@ -5,15 +5,14 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from trimtab.api.catalogue import DEFINITIONS
-from trimtab.api.kinds import DEPLOYMENT, NODE, POD, REPLICA_SET, Kind
+from trimtab.api.kinds import NODE, POD, Kind
 from trimtab.api.meta import Key, Model, Time
+from trimtab.api.owners import presumed_scale_target_of
 from trimtab.api.pod import Pod
 from trimtab.messages.subject import Stream, Subject
 
 Facts = dict[str, bool | int | float | str]
 
-# A ReplicaSet is named after its owner and a hash, which its pods carry under one of these labels.
-_HASH_LABELS = {"pod-template-hash": DEPLOYMENT.name, "rollouts-pod-template-hash": "Rollout"}
 _SHORT_NAMES = {each.kind.name: each.short_names[0] for each in DEFINITIONS if each.short_names}
 
 
@@ -62,12 +61,11 @@ class Decision(Verdict, frozen=True, kw_only=True, omit_defaults=False):
 
 
 def workload_of(pod: Pod) -> Reference | None:
-    if (owner := pod.metadata.controller) is None:
+    """From the pod alone, so that every service files a decision under the same name, whatever it caches."""
+    if (target := presumed_scale_target_of(pod)) is None:
         return None
-    for label, kind in _HASH_LABELS.items():
-        if owner.kind == REPLICA_SET.name and owner.name.endswith(suffix := f"-{pod.metadata.labels.get(label)}"):
-            return Reference(kind, pod.key.namespace, owner.name.removesuffix(suffix))
-    return Reference(owner.kind, pod.key.namespace, owner.name)
+    kind, name = target
+    return Reference(kind, pod.key.namespace, name)
 
 
 def relatives_of(pod: Pod) -> tuple[Reference, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from trimtab.api.kinds import Kind, T
 from trimtab.api.meta import Key
+from trimtab.api.owners import Lookup, typed_lookup
 from trimtab.bus.follower import Delivery
 from trimtab.messages.reconcile import CLUSTER, RECONCILE, STALE_AFTER, SYNCED, Availability
 from trimtab.runtime import clock
@@ -23,6 +24,10 @@ class Cache:
 
     def __getitem__(self, kind: Kind[T]) -> Store[T]:
         return self._stores[kind]
+
+    def lookup(self, *kinds: Kind[Any]) -> Lookup:
+        """Finds a pod's owners, if they are of these kinds."""
+        return typed_lookup(kinds, lambda kind, key: self[kind].get(key))
 
     def reset(self) -> None:
         for store in self._stores.values():

@@ -10,10 +10,11 @@ from trimtab.api.horizontal.fields import Reference
 from trimtab.api.horizontal.kinds import IHPA
 from trimtab.api.horizontal.portrait import Algorithm, PortraitSpec
 from trimtab.api.kinds import POD, REPLICA_SET, SLA
-from trimtab.api.meta import Key, Object
+from trimtab.api.meta import Key
 from trimtab.api.names import NAME_LIMIT, shorten
+from trimtab.api.owners import Lookup, lacks_replica_set, scale_target_of
 from trimtab.api.pod import Pod
-from trimtab.api.relations import by_controller, by_target, controllers_of
+from trimtab.api.relations import by_controller, by_target
 from trimtab.api.sla import SCALING, ServiceLevelAgreement
 from trimtab.kube.client import ignoring
 from trimtab.messages.nodescales import Entry
@@ -106,7 +107,7 @@ class Agreements:
     def _targets(self, entries: Sequence[Entry]) -> list[Reference | None]:
         uids = {entry.key: entry.uid for entry in entries}
         pods = (pod for key, uid in uids.items() if (pod := self._cache[POD].get(key)) and pod.metadata.uid == uid)
-        return workloads_of(pods, self._cache[REPLICA_SET].get)
+        return workloads_of(pods, self._cache.lookup(REPLICA_SET))
 
 
 def older_counter(
@@ -120,18 +121,10 @@ def older_counter(
     return ""
 
 
-def workloads_of(pods: Iterable[Pod], replica_set_named: Callable[[Key], Object | None]) -> list[Reference | None]:
+def workloads_of(pods: Iterable[Pod], lookup: Lookup) -> list[Reference | None]:
     """None stands for bare pods. A pod that outlasts its ReplicaSet, as after a rollout, is no second workload."""
-    found: set[Reference | None] = set()
-    for pod in pods:
-        match controllers_of(pod, replica_set_named):
-            case [own] if own.kind == REPLICA_SET.name and not replica_set_named(Key(pod.key.namespace, own.name)):
-                continue
-            case [*_, top]:
-                found.add(Reference(top.kind, top.name, top.api_version))
-            case _:
-                found.add(None)
-    return list(found)
+    targets = (scale_target_of(pod, lookup) for pod in pods if not lacks_replica_set(pod, lookup))
+    return list({Reference(each.kind, each.name, each.api_version) if each else None for each in targets})
 
 
 def _has_provider(autoscaler: Autoscaler) -> bool:

@@ -8,9 +8,10 @@ from trimtab.api.horizontal.kinds import REPLICA_PROFILE
 from trimtab.api.horizontal.profile import PARKED_BY, ProfileStatus, ReplicaProfile
 from trimtab.api.kinds import DEPLOYMENT, HPA, LIMIT_RANGE, NAMESPACE, POD, REPLICA_SET, STATEFUL_SET
 from trimtab.api.meta import Condition, Key, Object
+from trimtab.api.owners import owners_of
 from trimtab.api.pause import noted, stops
 from trimtab.api.pod import Pod
-from trimtab.api.relations import by_target, controllers_of
+from trimtab.api.relations import by_target
 from trimtab.capacity.reverts import REVERTED, Reverts
 from trimtab.kube.client import ApiError, ignoring
 from trimtab.runtime import clock
@@ -39,7 +40,7 @@ class Profiles:
         self._writer, self._workloads, self._period = writer, workloads, period
         self._profiles, self._reverts = self._cache[REPLICA_PROFILE], Reverts(period)
         self._profiles_of, self._hpas_of = self._profiles.index(by_target), self._cache[HPA].index(by_target)
-        self._parked = self._cache[POD].index(self._parked_by)
+        self._parked, self._lookup = self._cache[POD].index(self._parked_by), self._cache.lookup(REPLICA_SET)
         self._controller = service.controller("profile", self.reconcile, keys=self._keys, needs=ESSENTIAL)
         self._profiles.on_change(self._on_profile)
         self._profiles.on_stub(self._controller.add)
@@ -188,7 +189,7 @@ class Profiles:
 
     def _on_pod(self, pod: Pod) -> None:
         """A kind whose pods do not lead back to it is polled."""
-        for owner in controllers_of(pod, self._cache[REPLICA_SET].get):
+        for owner in owners_of(pod, self._lookup):
             self._on_target(pod.key.namespace, owner.name)
 
 

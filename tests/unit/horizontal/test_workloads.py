@@ -13,8 +13,9 @@ from trimtab_horizontal.agreement.reconciler import workloads_of
 from trimtab_horizontal.workloads import Workloads
 
 
-def under(kind, name):
-    return {"ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": True}]}
+def under(kind, name, uid=None):
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": uid or name, "controller": True}
+    return {"ownerReferences": [owner]}
 
 
 def workloads_with(*pods, patterns=()):
@@ -56,6 +57,10 @@ OWNERS = {
         [under("ReplicaSet", "web-new"), under("ReplicaSet", "web-old")],
         ["Deployment/web"],
     ),
+    "a pod outlasts a namesake of a ReplicaSet": (
+        [under("ReplicaSet", "web-new"), under("ReplicaSet", "web-new", uid="earlier")],
+        ["Deployment/web"],
+    ),
     "a StatefulSet and a bare pod": ([under("StatefulSet", "db"), {}], ["None", "StatefulSet/db"]),
 }
 
@@ -63,8 +68,8 @@ OWNERS = {
 @pytest.mark.parametrize(("owners", "expected"), OWNERS.values(), ids=list(OWNERS))
 def test_the_workloads_of_an_slas_pods(owners, expected):
     replica_sets = {
-        name: msgspec.convert({"metadata": {"name": name} | above}, Object)
+        name: msgspec.convert({"metadata": {"name": name, "uid": name} | above}, Object)
         for name, above in (("web-new", under("Deployment", "web")), ("alone", {}))
     }
-    found = workloads_of([pod("any", metadata=each) for each in owners], lambda key: replica_sets.get(key.name))
+    found = workloads_of([pod("any", metadata=each) for each in owners], lambda _, owner: replica_sets.get(owner.name))
     assert sorted(map(str, found)) == expected

@@ -8,6 +8,7 @@ import msgspec
 from trimtab.api.kinds import POD, POD_SCALE, REPLICA_SET, SLA
 from trimtab.api.manifest import to_yaml
 from trimtab.api.meta import Key, OwnerReference
+from trimtab.api.owners import scale_target_of, typed_lookup
 from trimtab.api.schema import Json
 from trimtab.api.sla import PodScale, ServiceLevelAgreement
 from trimtab.errors import InputError, UnavailableError
@@ -69,12 +70,14 @@ def is_learning(sla: ServiceLevelAgreement) -> bool:
 async def _patches(
     kube: Kube, namespace: str, scales: Sequence[PodScale], slas: Mapping[str, ServiceLevelAgreement]
 ) -> list[Json]:
-    owners = {pod.key.name: pod.metadata.controller for pod in await kube.list(POD, namespace)}
-    above = {each.metadata.uid: each.metadata.controller for each in await kube.list(REPLICA_SET, namespace)}
+    pods = await kube.list(POD, namespace)
+    replica_sets = {each.key: each for each in await kube.list(REPLICA_SET, namespace)}
+    lookup = typed_lookup([REPLICA_SET], lambda _, key: replica_sets.get(key))
+    owners = {pod.key.name: scale_target_of(pod, lookup) for pod in pods}
     by_workload: dict[OwnerReference, list[PodScale]] = defaultdict(list)
     for scale in scales:
         if owner := owners.get(scale.spec.pod):
-            by_workload[above.get(owner.uid) or owner].append(scale)
+            by_workload[owner].append(scale)
         else:
             progress(f"Skipped the pod {scale.spec.pod}: it has no workload")
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from trimtab.api import size_requests
 from trimtab.api.core import LimitRange
-from trimtab.api.kinds import LIMIT_RANGE, POD, REPLICA_SET, SERVICE, SLA
+from trimtab.api.kinds import LIMIT_RANGE, POD, SERVICE, SLA
 from trimtab.api.meta import OwnerReference
-from trimtab.api.owners import container_size, owners_of, template_of
+from trimtab.api.owners import container_size, scale_target_of, template_of
 from trimtab.api.pause import Scope, parties_to_pod
 from trimtab.api.pod import Container, Pod
 from trimtab.api.size import RESOURCES, Amount, Resource, Size, amount_of
@@ -107,7 +107,7 @@ def groups_of(
     for pod in pods:
         if not pod.spec.node_name or pod.finished or pod.metadata.deletion_timestamp:
             continue
-        slas, owner = managing[pod.key.name], _workload_of(pod, found)
+        slas, owner = managing[pod.key.name], scale_target_of(pod, found.lookup)
         containers = slas.covered(pod, scope)
         goals = _goals(pod, containers, slas, found, plan)
         if owner is None:
@@ -122,14 +122,6 @@ def groups_of(
     return [group for group in groups.values() if group.goals]
 
 
-def _workload_of(pod: Pod, found: Survey) -> OwnerReference | None:
-    """The owner that sets the count: the pod's controller, or the one above its ReplicaSet."""
-    chain = owners_of(pod, found.lookup)
-    if len(chain) > 1 and chain[0].kind == REPLICA_SET.name:
-        return chain[1]
-    return chain[0] if chain else None
-
-
 def _goals(
     pod: Pod, containers: Sequence[Container], slas: PodSlas, found: Survey, plan: ReleasePlan
 ) -> dict[str, Size]:
@@ -137,7 +129,7 @@ def _goals(
     resized = [each for each in containers if each.name in found.resized.get(pod.key.name, ())]
     if not resized:
         return {}
-    owner, template, goals = _workload_of(pod, found), template_of(pod, found.lookup), {}
+    owner, template, goals = scale_target_of(pod, found.lookup), template_of(pod, found.lookup), {}
     if owner is None or template is None:
         why = f"no pod template can be read from its {owner.kind} {owner.name}" if owner else "it has no controller"
         plan.failures += [_keeps_its_size(pod, container, why) for container in resized]
