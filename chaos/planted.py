@@ -29,8 +29,8 @@ BUGS = (
         "unfenced-allocation",
         "allocation",
         "services/trimtab_gameserver/allocation/grant.py",
-        ', "resourceVersion": game.metadata.resource_version}',
-        "}",
+        "game.preconditions()",
+        "game.preconditions(fenced=False)",
     ),
     Bug(
         "unbounded-count",

@@ -10,9 +10,9 @@ from trimtab.api.workload_size import WORKLOAD_SIZE, ContainerSize, WorkloadSize
 from trimtab.bus.follower import Delivery
 from trimtab.kube.client import ApiError
 from trimtab.messages.rollups import ROLLUPS
-from trimtab.runtime.budget import WriteBudget
 from trimtab.runtime.partitions import partition_of
 from trimtab.runtime.service import Service
+from trimtab.runtime.writer import TAKEN, ApiWriter
 from trimtab_aggregator.plan import with_rollups
 
 _URGENT, _SLOW = 2, -2  # a hold goes before every report, and a checkpoint after all
@@ -26,8 +26,8 @@ class _Pending:
 
 
 class Checkpointer:
-    def __init__(self, service: Service, budget: WriteBudget) -> None:
-        self._service, self._budget, self._sizes = service, budget, service.cache[WORKLOAD_SIZE]
+    def __init__(self, service: Service, writer: ApiWriter) -> None:
+        self._service, self._writer, self._sizes = service, writer, service.cache[WORKLOAD_SIZE]
         self._pending: dict[Key, _Pending] = {}
         self.caught_up = False
         self._controller = service.controller(
@@ -55,7 +55,7 @@ class Checkpointer:
         if (pending := self._pending.get(key)) is None:
             return
         if self._service.cache.installed(WORKLOAD_SIZE) and self._changed(key, pending):
-            await self._budget.spend(_URGENT if pending.is_urgent else _SLOW)
+            await self._writer.budget.spend(_URGENT if pending.is_urgent else _SLOW)
             pending = self._pending[key]  # the wait may have been long
             if containers := self._changed(key, pending):
                 await self._write(key, pending.workload, containers)
@@ -74,10 +74,10 @@ class Checkpointer:
             if stored is None and key not in self._sizes.stubs:
                 # An apply would overwrite one that the cache does not show yet.
                 body["metadata"]["name"] = key.name
-                await self._service.kube.create(WORKLOAD_SIZE, key.namespace, body)
+                await self._writer.create(WORKLOAD_SIZE, key.namespace, body, turn=TAKEN)
             else:
                 body["metadata"]["resourceVersion"] = stored.metadata.resource_version if stored else ""
-                await self._service.kube.apply(WORKLOAD_SIZE, key, body)
+                await self._writer.apply(WORKLOAD_SIZE, key, body, turn=TAKEN)
         except ApiError as error:
             if error.code not in (403, 404, 422):
                 raise

@@ -8,6 +8,7 @@ from trimtab.messages.nodescales import GRANTED
 from trimtab.metrics.config import load_config
 from trimtab.runtime.service import Service
 from trimtab.runtime.settings import Positive
+from trimtab.runtime.writer import ApiWriter
 from trimtab_aggregator.checkpointer import Checkpointer
 from trimtab_aggregator.reporter import Reporter
 from trimtab_aggregator.role import ROLE
@@ -23,8 +24,9 @@ async def main(*, settings: Settings = Settings()) -> None:
     """Store what is known of each workload, and report on each SLA."""
     config = load_config(settings.metrics_config, settings.prometheus_url)
     service = Service(ROLE, settings)
-    matcher, budget = PodMatcher(service.cache, config, service.pauses.on), service.budget(settings.reports_per_second)
+    matcher = PodMatcher(service.cache, config, service.pauses.on)
+    writer = ApiWriter(service, settings.reports_per_second)
     service.pauses.on_change(lambda _: matcher.forget_pods())
-    Reporter(service, matcher, service.node_scales(GRANTED), budget, settings.period)
-    Checkpointer(service, budget)
+    Reporter(service, matcher, service.node_scales(GRANTED), writer, settings.period)
+    Checkpointer(service, writer)
     await service.run()

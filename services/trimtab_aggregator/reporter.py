@@ -27,13 +27,12 @@ from trimtab.messages.narration import status_verdict
 from trimtab.messages.nodescales import Entry
 from trimtab.messages.reconcile import Stub
 from trimtab.runtime import clock
-from trimtab.runtime.budget import WriteBudget
-from trimtab.runtime.events import Recorder
 from trimtab.runtime.grants_by_sla import GrantsBySla
 from trimtab.runtime.headroom import Headroom
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
 from trimtab.runtime.turns import until_turn
+from trimtab.runtime.writer import NEXT, TAKEN, ApiWriter, Turn
 from trimtab_aggregator import report
 from trimtab_aggregator.gauges import SlaGauges
 from trimtab_aggregator.latest_grants import LatestGrants
@@ -50,14 +49,13 @@ class Reporter:
         service: Service,
         matcher: PodMatcher,
         grants: NodeScalesCache,
-        budget: WriteBudget,
+        writer: ApiWriter,
         period: float,
     ) -> None:
-        self._service, self._cache, self._kube = service, service.cache, service.kube
-        self._matcher, self._budget, self._period = matcher, budget, period
+        self._service, self._cache, self._matcher, self._period = service, service.cache, matcher, period
+        self._writer, self._budget, self._events = writer, writer.budget, writer.events
         self._headroom = Headroom(period)
         self._due_at: dict[Key, float] = {}
-        self._events = Recorder(service.kube, service.role.account, self._budget, service.problems)
         self._grants, self._reverts = LatestGrants(GrantsBySla(grants), period), Reverts(period)
         self._pod_scales = self._cache[POD_SCALE].index(
             lambda scale: [Key(scale.key.namespace, scale.spec.service_level_agreement)]
@@ -95,10 +93,8 @@ class Reporter:
         if self._reverts.standing(uid, SUBJECT_TO_LABEL, present, label, clock.now()).held:
             return self._period
         if present != label:
-            await self._budget.spend()
-            metadata = {"resourceVersion": service.metadata.resource_version, "labels": {SUBJECT_TO_LABEL: label}}
             with ignoring(404):
-                await self._kube.patch(SERVICE, key, {"metadata": metadata})
+                await self._writer.patch(SERVICE, service, {"metadata": {"labels": {SUBJECT_TO_LABEL: label}}})
                 self._reverts.wrote(uid, present, label, clock.now())
         return None
 
@@ -139,9 +135,8 @@ class Reporter:
     async def _report_stub(self, key: Key, stub: Stub) -> None:
         """A stub does not show its status, so we remember what we have said."""
         if self._reported_stubs.get(key) != stub:
-            await self._budget.spend()
             status = report.invalid(stub.problem, stub.generation, SlaStatus(), clock.now())
-            await self._kube.apply(SLA, key, {"metadata": {"uid": stub.uid}, "status": status}, "status")
+            await self._writer.apply(SLA, key, {"metadata": {"uid": stub.uid}, "status": status}, "status")
             self._reported_stubs = {k: s for k, s in self._reported_stubs.items() if k in self._cache[SLA].stubs} | {
                 key: stub
             }
@@ -156,28 +151,26 @@ class Reporter:
         if not report.says_something_new(old, status):
             return
         if status.observed_generation != sla.status.observed_generation:
-            await self._budget.spend(urgency=1)
+            turn = Turn(urgency=1)
         elif status.conditions != old.conditions and self._is_due("status", sla.key, 0.5):
-            await self._budget.spend()
-        elif not (
-            self._is_due("status", sla.key, _FIGURES_EVERY)
-            and self._headroom.has_time(time.monotonic())
-            and self._budget.spend_if_spare()
-        ):
+            turn = NEXT
+        elif self._has_time_for("status", sla.key, _FIGURES_EVERY) and self._budget.spend_if_spare():
+            turn = TAKEN
+        else:
             return
-        metadata = {"uid": sla.metadata.uid, "resourceVersion": sla.metadata.resource_version}
+        body = {"metadata": sla.preconditions(), "status": status}
         with ignoring(404):
-            await self._kube.apply(SLA, sla.key, {"metadata": metadata, "status": status}, "status")
+            await self._writer.apply(SLA, sla.key, body, "status", turn=turn)
         self._written_at["status", sla.key] = time.monotonic()
 
     async def _write_pod_scales(self, key: Key, coverage: Coverage, entries: Mapping[ContainerId, Entry]) -> None:
         """A pod that has come or gone is seen to at once. Figures are compared only now and then."""
-        refresh = self._is_due("podscales", key, _POD_SCALES_EVERY) and self._headroom.has_time(time.monotonic())
+        refresh = self._has_time_for("podscales", key, _POD_SCALES_EVERY)
         reported = {scale.key for scale in self._pod_scales[key]}
         wanted = {pod_scale_key(each.key, each.sla, each.other_slas): each for each in coverage.managed_pods}
         for scale in self._pod_scales[key]:
             if scale.key not in wanted and not self._is_claimed(scale) and self._budget.spend_if_spare():
-                await self._kube.delete(POD_SCALE, scale)
+                await self._writer.delete(POD_SCALE, scale, turn=TAKEN)
 
         for name, managed in wanted.items():
             if not refresh and name in reported:
@@ -188,7 +181,7 @@ class Reporter:
                 if not self._budget.spend_if_spare():
                     return
                 try:
-                    await self._kube.apply(POD_SCALE, new.key, msgspec.to_builtins(new))
+                    await self._writer.apply(POD_SCALE, new.key, msgspec.to_builtins(new), turn=TAKEN)
                 except ApiError as error:  # such as a quota on object counts; the other pods go on
                     self._service.unavailable(error)
         if refresh:
@@ -201,6 +194,9 @@ class Reporter:
             return False
         slas = [claim.sla for claim in self._matcher.winners(pod).values()]
         return any(scale.key == pod_scale_key(pod.key, sla, slas) for sla in slas)
+
+    def _has_time_for(self, what: str, key: Key, periods: float) -> bool:
+        return self._is_due(what, key, periods) and self._headroom.has_time(time.monotonic())
 
     def _is_due(self, what: str, key: Key, periods: float) -> bool:
         return time.monotonic() - self._written_at.get((what, key), -float("inf")) >= (periods - 0.1) * self._period

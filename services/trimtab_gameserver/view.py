@@ -1,10 +1,9 @@
-"""The cache, brought forward by the replies to our own reads and writes, so that no write is planned twice."""
+"""The latest that is known of each fleet's objects, and the servers that they make up."""
 
 import asyncio
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, Generic
+from typing import Any
 
 import msgspec
 
@@ -16,18 +15,11 @@ from trimtab.api.meta import Key, Object
 from trimtab.api.storage import PersistentVolumeClaim
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import Kube
-from trimtab.messages.reconcile import Stub
 from trimtab.runtime.cache import Cache
-from trimtab.runtime.store import Store
+from trimtab.runtime.latest import Latest
 from trimtab_gameserver.fleet.fleet import Fleet, Server
 
 _WRITTEN: tuple[Kind[Any], ...] = (GAME_SERVER_SET, GAME_SERVER, POD, SERVICE, INGRESS, CLAIM, BUDGET, POD_PROBE_MARKER)
-_AHEAD_SECONDS = 30  # by then the cache has caught up, or has skipped an object that came and went
-_GRAVES = 20_000
-
-
-def version_of(item: Object) -> int:
-    return int(item.metadata.resource_version or 0)
 
 
 def owner_by_name(key: Key) -> Key | None:
@@ -38,58 +30,6 @@ def owner_by_name(key: Key) -> Key | None:
 def server_of(claim: PersistentVolumeClaim) -> Key | None:
     owner, name = claim.metadata.labels.get(keys.OWNER), split_name(claim.key.name)
     return Key(claim.key.namespace, f"{owner}-{name[1]}") if name and name[0].endswith(f"-{owner}") else None
-
-
-class Latest(Store[T], Generic[T]):
-    """The newest version of each object that we have heard of."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._ahead: dict[Key, float] = {}
-        # A reply can arrive after the news of the object's deletion. True where only the cache has said so.
-        self._graves: dict[str, bool] = {}
-
-    def advance(self, item: T) -> None:
-        old = self.get(item.key)
-        if item.metadata.uid not in self._graves and (old is None or version_of(old) <= version_of(item)):
-            if old is None or version_of(old) < version_of(item):
-                self._ahead[item.key] = time.monotonic()
-            if old != item:
-                self.put(item.key, item)
-
-    def put(self, key: Key, new: T | None, stub: Stub | None = None) -> None:
-        if new is None:
-            self._ahead.pop(key, None)
-        super().put(key, new, stub)
-
-    def bury(self, item: T, *, by_cache: bool = False) -> None:
-        self._graves[item.metadata.uid] = by_cache
-        if len(self._graves) > _GRAVES:
-            del self._graves[next(iter(self._graves))]
-        if (old := self.get(item.key)) and old.metadata.uid == item.metadata.uid:
-            self.put(item.key, None)
-
-    def follow(self, cache: Cache, kind: Kind[T]) -> None:
-        def on_change(item: T) -> None:
-            cached, old = cache[kind].get(item.key), self.get(item.key)
-            if cached is None and (not cache.caught_up or item.key in cache[kind].stubs):
-                self.put(item.key, None)  # out of sight, which is not to say gone
-            elif cached is None:
-                self.bury(item, by_cache=True)
-            elif cached is item and self._graves.get(item.metadata.uid, True):
-                self._graves.pop(item.metadata.uid, None)  # a kind that was not served for a moment comes back
-                if old is None or version_of(old) <= version_of(item):
-                    self._ahead.pop(item.key, None)
-                if old is None or version_of(old) < version_of(item):
-                    self.put(item.key, item)
-
-        cache[kind].on_change(on_change)
-
-    def overdue(self) -> list[Key]:
-        late = [key for key, since in self._ahead.items() if time.monotonic() - since > _AHEAD_SECONDS]
-        for key in late:
-            del self._ahead[key]
-        return late
 
 
 class View:

@@ -19,9 +19,10 @@ from trimtab.api.pod import Pod
 from trimtab.api.schema import Json
 from trimtab.kube.client import ApiError
 from trimtab.runtime import clock
-from trimtab.runtime.events import Recorder
 from trimtab.runtime.jobs import all_of
+from trimtab.runtime.latest import version_of
 from trimtab.runtime.service import Service
+from trimtab.runtime.writer import NEXT, TAKEN, ApiWriter, Turn, is_stale
 from trimtab_gameserver.actions import (
     Action,
     Apply,
@@ -35,7 +36,7 @@ from trimtab_gameserver.actions import (
     disturbs,
 )
 from trimtab_gameserver.fleet.fleet import Fleet
-from trimtab_gameserver.view import View, version_of
+from trimtab_gameserver.view import View
 
 _AT_ONCE = 16
 _EVENTS_KEPT = 5_000
@@ -75,8 +76,7 @@ class Writer:
     def __init__(self, service: Service, view: View, writes_per_second: float) -> None:
         self._kube, self._account, self._view = service.kube, service.role.account, view
         self._pauses = service.pauses
-        self._budget = service.budget(writes_per_second)
-        self._recorder = Recorder(service.kube, service.role.account, self._budget, service.problems)
+        self._api = ApiWriter(service, writes_per_second)
         self._events: deque[Event] = deque(maxlen=_EVENTS_KEPT)
         self._journal, self._wrote_at = service.journal, 0.0
         service.background(self._send_events)
@@ -86,8 +86,7 @@ class Writer:
 
     async def run(self, actions: Sequence[Action], outcome: Outcome, mandate: Mandate) -> None:
         """Raises StaleError, HeldError, or the API server's refusal."""
-        fleet = mandate.fleet
-        if stops(fleet.pause) and any(map(disturbs, actions)):
+        if stops(mandate.fleet.pause) and any(map(disturbs, actions)):
             return
         for action in actions:
             match action:
@@ -102,11 +101,7 @@ class Writer:
                     if action.unchanged and found and seen and version_of(found) != version_of(seen):
                         raise StaleError
                 case _:
-                    await self._budget.spend()
-                    await self._pauses.refresh()
-                    if not mandate.stands() or self.pause_on(fleet.owner.key) != fleet.pause:
-                        raise HeldError
-                    outcome.changed |= await self._write(action)
+                    outcome.changed |= await self._write(action, Turn(guard=lambda: self._check(mandate)))
 
     async def run_apart(self, actions: Iterable[Action], outcome: Outcome, mandate: Mandate) -> None:
         """For actions that do not depend on each other. All are tried before a stale one is raised."""
@@ -125,7 +120,6 @@ class Writer:
 
     async def set_pod_status(self, pod: Pod, body: Json) -> None:
         """For what was observed, which no plan or pause has a say in. Raises StaleError."""
-        await self._budget.spend()
         await self._write(Patch(POD, pod, body, fenced=False, subresource="status"))
 
     async def patch_now(self, kind: Kind[T], key: Key, body: object, seconds: int) -> T:
@@ -140,14 +134,19 @@ class Writer:
         else:
             self._events.append(event)
 
-    async def _write(self, action: Create | Apply | Patch | WriteStatus | Delete) -> bool:
+    async def _check(self, mandate: Mandate) -> None:
+        await self._pauses.refresh()
+        if not mandate.stands() or self.pause_on(mandate.fleet.owner.key) != mandate.fleet.pause:
+            raise HeldError
+
+    async def _write(self, action: Create | Apply | Patch | WriteStatus | Delete, turn: Turn = NEXT) -> bool:
+        await self._api.wait_for(turn)
         kind, self._wrote_at = action.kind, time.monotonic()
         key, seen = (action.key, None) if isinstance(action, Create | Apply) else (action.seen.key, action.seen)
         try:
             written = await self._call(action)
         except ApiError as error:
-            replaced = error.code == 422 and "metadata.uid" in error.message
-            stale = error.code == 409 or (seen is not None and (error.code == 404 or replaced))
+            stale = is_stale(error) if seen else error.code == 409
             _WRITES.labels(kind.name, "conflict" if stale else "refused").inc()
             if not stale:
                 raise
@@ -165,19 +164,18 @@ class Writer:
         match action:
             case Create(kind, key, body):
                 about = body["metadata"] | {"name": key.name}
-                written = await self._kube.create(kind, key.namespace, body | {"metadata": about})
+                written = await self._api.create(kind, key.namespace, body | {"metadata": about}, turn=TAKEN)
             case Apply(kind, key, body):
-                written = await self._kube.apply(kind, key, body)
+                written = await self._api.apply(kind, key, body, turn=TAKEN)
             case Patch(kind, seen, body, fenced, subresource):
-                about = body.get("metadata", {}) | _preconditions(seen, fenced)
-                written = await self._kube.patch(kind, seen.key, body | {"metadata": about}, subresource)
+                written = await self._api.patch(kind, seen, body, subresource, fenced=fenced, turn=TAKEN)
             case WriteStatus(kind, seen, status, fenced):
-                about = _preconditions(seen, fenced)
+                about = seen.preconditions(fenced=fenced)
                 steps = [{"op": "replace", "path": f"/metadata/{name}", "value": about[name]} for name in about]
                 body_ = [*steps, {"op": "add", "path": "/status", "value": status}]
                 written = await self._send(kind, kind.path(*seen.key, "status"), body_, "json-patch")
             case Delete(kind, seen):
-                await self._kube.delete(kind, seen)
+                await self._api.delete(kind, seen, turn=TAKEN)
                 written = await self._view.refresh(kind, seen.key)
             case _:
                 assert_never(action)
@@ -197,10 +195,6 @@ class Writer:
                     await asyncio.sleep(0.2)
             if self._events:
                 event = self._events.popleft()
-                await self._recorder.once(
+                await self._api.events.once(
                     event.kind, event.subject, event.type, event.reason, event.message, event.occasion
                 )
-
-
-def _preconditions(seen: Object, fenced: bool) -> dict[str, str]:
-    return {"uid": seen.metadata.uid} | ({"resourceVersion": seen.metadata.resource_version} if fenced else {})

@@ -1,6 +1,6 @@
-"""Every write of the service: within its budget and the pauses, and only to the object as it was seen."""
+"""The service's own writes: of scales, finalizers, status and events, and which pauses hold each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -25,6 +25,7 @@ from trimtab.runtime import clock
 from trimtab.runtime.events import Recorder
 from trimtab.runtime.service import Service
 from trimtab.runtime.telemetry import log
+from trimtab.runtime.writer import TAKEN, ApiWriter, Turn
 from trimtab_horizontal.failure import INVALID, deserves_warning, unready
 from trimtab_horizontal.parties import parties_to
 from trimtab_horizontal.verdicts import ROUTINE, Scaler, relatives
@@ -48,64 +49,38 @@ def merge_patch(old: Any, new: Any) -> Any:
     return dict.fromkeys(old.keys() - new.keys()) | changed
 
 
-class Writer:
+class Writer(ApiWriter):
     def __init__(self, service: Service, writes_per_second: float) -> None:
-        self._service, self._kube, self.journal = service, service.kube, service.journal
-        self._budget = service.budget(writes_per_second)
+        super().__init__(service, writes_per_second)
+        self._service, self._pauses, self.journal = service, service.pauses, service.journal
         self._events = {
-            kind: Recorder(self._kube, source, self._budget, service.problems)
-            for kind, source in _EVENT_SOURCES.items()
+            kind: Recorder(self._kube, source, self.budget, service.problems) for kind, source in _EVENT_SOURCES.items()
         }
 
     def pause_on(self, resource: Scaler, *others: Target) -> ActivePause | None:
-        return self._service.pauses.on(resource.key.namespace, [*self._parties(resource), *others])
+        return self._pauses.on(resource.key.namespace, [*self._parties(resource), *others])
 
     async def check_pauses(self, pod: Pod, profile: ReplicaProfile | None) -> None:
         """Before a pod is taken out of service. Raises PausedError."""
         parties = parties_to_pod(pod) + (self._parties(profile) if profile else [])
-        await self._service.pauses.check(pod.key.namespace, parties, shrinks=True)
-
-    async def create(self, kind: Kind[T], namespace: str, body: Mapping[str, Any]) -> T:
-        await self._budget.spend()
-        return await self._kube.create(kind, namespace, body)
-
-    async def apply(self, kind: Kind[T], key: Key, body: Mapping[str, Any], subresource: str = "") -> T:
-        await self._budget.spend()
-        return await self._kube.apply(kind, key, body, subresource)
-
-    async def patch(
-        self, kind: Kind[T], seen: T, body: Mapping[str, Any], subresource: str = "", *, urgent: bool = False
-    ) -> T:
-        """What adds capacity is urgent. An object seen without a resourceVersion need only be the same one."""
-        await self._budget.spend(urgency=urgent)
-        identity = {"uid": seen.metadata.uid, "resourceVersion": seen.metadata.resource_version}
-        metadata = {name: value for name, value in identity.items() if value} | body.get("metadata", {})
-        return await self._kube.patch(kind, seen.key, {**body, "metadata": metadata}, subresource)
-
-    async def delete(self, kind: Kind[T], seen: T) -> None:
-        await self._budget.spend()
-        await self._kube.delete(kind, seen)
+        await self._pauses.check(pod.key.namespace, parties, shrinks=True)
 
     async def evict(self, seen: Pod, *slas: str) -> None:
-        await self._budget.spend()
-        await self._service.pauses.check(seen.key.namespace, parties_to_pod(seen, *slas), shrinks=True)
+        parties = parties_to_pod(seen, *slas)
+        await self.wait_for(Turn(guard=lambda: self._pauses.check(seen.key.namespace, parties, shrinks=True)))
         await self._kube.evict(seen)
 
     async def delete_pod(self, pod: Pod, profile: ReplicaProfile | None) -> None:
-        await self._budget.spend()
-        await self.check_pauses(pod, profile)
-        await self._kube.delete(POD, pod)
+        await self.delete(POD, pod, turn=Turn(guard=lambda: self.check_pauses(pod, profile)))
 
     async def scale(self, workload: Workload, replicas: int, profile: ReplicaProfile) -> None:
         """An increase names its version too: one that lands late, after a greater one, would be a decrease."""
         grows, seen = replicas > workload.replicas, workload.scale
-        await self._budget.spend(urgency=grows)
+        await self.budget.spend(urgency=grows)
         for retries_left in reversed(range(_ATTEMPTS_TO_GROW if grows else 1)):
-            await self._service.pauses.check(profile.key.namespace, self._parties(profile), shrinks=not grows)
-            metadata = {"uid": seen.metadata.uid, "resourceVersion": seen.metadata.resource_version}
-            body = {"metadata": metadata, "spec": {"replicas": replicas}}
+            await self._pauses.check(profile.key.namespace, self._parties(profile), shrinks=not grows)
             try:
-                await self._kube.patch(workload.kind, workload.key, body, "scale")
+                await self.patch(workload.kind, seen, {"spec": {"replicas": replicas}}, "scale", turn=TAKEN)
                 return
             except ApiError as error:
                 if error.code != 409 or not retries_left:
@@ -140,10 +115,9 @@ class Writer:
 
     async def report_on(self, sla: ServiceLevelAgreement, status: SlaStatus, part: str = "") -> None:
         """Each `part` owns its fields. A report holds nothing up, and the next pass writes it again."""
-        await self._budget.spend()
+        body = {"metadata": sla.preconditions(fenced=False), "status": status}
         with suppress(ApiError):
-            body = {"metadata": {"uid": sla.metadata.uid}, "status": status}
-            await self._kube.apply(SLA, sla.key, body, "status", part)
+            await self.apply(SLA, sla.key, body, "status", part)
 
     def note_status(self, kind: Kind[Any], seen: Scaler, conditions: Sequence[Condition]) -> None:
         self.journal.stance(status_verdict(Reference.to(kind, seen.key), conditions, relatives(seen), ROUTINE))

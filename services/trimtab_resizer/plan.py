@@ -74,8 +74,7 @@ class Resize:
                 changes = msgspec.to_builtins(container.resources.changes_to(self.sizes[container.name]))
                 group = "containers" if container in self.pod.spec.containers else "initContainers"
                 spec.setdefault(group, []).append({"name": container.name, "resources": changes})
-        metadata = self.pod.metadata
-        return {"metadata": {"uid": metadata.uid, "resourceVersion": metadata.resource_version}, "spec": spec}
+        return {"metadata": self.pod.preconditions(), "spec": spec}
 
 
 def next_resize(

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -19,9 +20,10 @@ from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError
 from trimtab.messages.nodescales import GRANTED, Entry
 from trimtab.runtime.backoff import backoff
-from trimtab.runtime.events import Recorder
+from trimtab.runtime.latest import Latest
 from trimtab.runtime.service import Service
 from trimtab.runtime.telemetry import log, tracer
+from trimtab.runtime.writer import ApiWriter, Turn, is_stale
 from trimtab_resizer import restarts, verdicts
 from trimtab_resizer.plan import Resize, admissible, next_repair, next_resize
 
@@ -37,11 +39,11 @@ class _Setback(NamedTuple):
 class Resizer:
     def __init__(self, service: Service, writes_per_second: float) -> None:
         self._service, self._cache = service, service.cache
-        self._budget = service.budget(writes_per_second)
-        self._events = Recorder(service.kube, service.role.account, self._budget, service.problems)
+        self._writer = ApiWriter(service, writes_per_second)
         self._grants = service.node_scales(GRANTED)
-        self._pods_on = service.cache[POD].index(lambda pod: [pod.spec.node_name])
-        self._ahead_of_cache: dict[str, Pod] = {}
+        self._pods = Latest[Pod]()
+        self._pods.follow(service.cache, POD)
+        self._pods_on = self._pods.index(lambda pod: [pod.spec.node_name])
         self._counted: set[str] = set()  # nodes on which there has been no resize that we have not seen
         self._waiting: dict[str, tuple[float, asyncio.Future[None]]] = {}  # for the budget, and how urgently
         self._raises: dict[ContainerId, restarts.Raise] = {}
@@ -75,7 +77,7 @@ class Resizer:
         await self._report_refusals(node)
 
     async def _wait_for_turn(self, node: str, urgency: float) -> None:
-        self._waiting[node] = urgency, (turn := self._budget.queue(urgency))
+        self._waiting[node] = urgency, (turn := self._writer.budget.queue(urgency))
         try:
             await turn
         finally:
@@ -87,7 +89,7 @@ class Resizer:
         if waiting := self._waiting.get(node):
             urgency, turn = waiting
             if (resize := self._plan(node)) and resize.urgency > urgency:
-                self._waiting[node] = resize.urgency, self._budget.queue(resize.urgency, turn)
+                self._waiting[node] = resize.urgency, self._writer.budget.queue(resize.urgency, turn)
 
     async def _count(self, node: str) -> None:
         """The cache may not show yet what the node's last holder wrote, or a write of ours that was never answered."""
@@ -102,7 +104,7 @@ class Resizer:
         for request in grants.requests if grants else ():
             pod = self._cache[POD].get(request.key)
             if request.refusal and pod and pod.metadata.uid == request.uid:
-                await self._events.once(POD, pod, "Warning", "ResizeRefused", request.refusal)
+                await self._writer.events.once(POD, pod, "Warning", "ResizeRefused", request.refusal)
 
     def _plan(self, name: str) -> Resize | None:
         grants, node = self._grants.get(name), self._cache[NODE].get(Key("", name))
@@ -110,7 +112,7 @@ class Resizer:
             return None
         if (node := beside_stubs(node, self._cache[POD].stubs.values())) is None:
             return None
-        pods = [self._ahead_of_cache.get(pod.metadata.uid, pod) for pod in self._pods_on[name]]
+        pods = self._pods_on[name]
         if self._raises:
             repair = next_repair([pod for pod in pods if not self._cooling_off(pod)], self._raises)
             if repair and self._permitted(repair):
@@ -142,7 +144,7 @@ class Resizer:
             self._service.journal.stance(verdicts.on_refusal(resize, objection))
             if self._service.problems.is_new((resize.pod.metadata.uid, objection)):
                 log.warning("resize refused", pod=str(resize.pod.key), cause=objection)
-            await self._events.once(POD, resize.pod, "Warning", "ResizeRefused", objection)
+            await self._writer.events.once(POD, resize.pod, "Warning", "ResizeRefused", objection)
 
     async def _send_within(self, resize: Resize, quotas: Sequence[ResourceQuota]) -> str:
         sizes, objection = admissible(resize, self._cache[LIMIT_RANGE].in_namespace[resize.pod.key.namespace], quotas)
@@ -150,11 +152,12 @@ class Resizer:
 
     async def _send(self, resize: Resize) -> str:
         """Returns the API server's objection, if it has one."""
+        unpaused = partial(self._service.pauses.check, resize.pod.key.namespace, resize.parties, shrinks=resize.shrinks)
+        turn = Turn(guard=unpaused, is_taken=True)
         try:
-            await self._service.pauses.check(resize.pod.key.namespace, resize.parties, shrinks=resize.shrinks)
-            written = await self._service.kube.patch(POD, resize.pod.key, resize.patch(), "resize")
+            written = await self._writer.patch(POD, resize.pod, resize.patch(), "resize", turn=turn)
         except ApiError as error:
-            if error.code in (404, 409) or "metadata.uid" in error.message:
+            if is_stale(error):
                 _RESIZES.labels("conflict").inc()
                 self._pause(resize.pod, 0.25)  # for the cache to catch up
                 return ""
@@ -193,20 +196,17 @@ class Resizer:
         cached = self._cache[POD].get(written.key)
         uid, generation = written.metadata.uid, written.metadata.generation
         if cached and cached.metadata.uid == uid and cached.metadata.generation < generation:
-            self._ahead_of_cache[uid] = written
+            self._pods.advance(written)
 
     def _on_pod(self, pod: Pod) -> None:
         uid, cached = pod.metadata.uid, self._cache[POD].get(pod.key)
         if cached is None or cached.metadata.uid != uid:
             self._forget(pod)
-            self._ahead_of_cache.pop(uid, None)
             if not self._cache.caught_up:  # it is being read anew, perhaps from a stream that is behind
                 self._counted.clear()
-        elif (written := self._ahead_of_cache.get(uid)) and cached.metadata.generation >= written.metadata.generation:
-            del self._ahead_of_cache[uid]
         for container in pod.all_containers:
             raised = self._raises.get((uid, container.name))
-            if raised and uid not in self._ahead_of_cache and restarts.is_through(pod, raised):
+            if raised and not self._pods.is_ahead(pod.key) and restarts.is_through(pod, raised):
                 del self._raises[uid, container.name]
         # A node that waits for the budget plans again when its turn comes.
         if pod.spec.node_name not in self._waiting and self._grants.get(pod.spec.node_name):

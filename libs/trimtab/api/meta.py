@@ -72,6 +72,11 @@ class Object(Model, frozen=True):
     def key(self) -> Key:
         return Key(self.metadata.namespace, self.metadata.name)
 
+    def preconditions(self, *, fenced: bool = True) -> dict[str, str]:
+        """Metadata that fails a write if the object was replaced or, if fenced, has changed at all."""
+        identity = {"uid": self.metadata.uid}
+        return identity | {"resourceVersion": self.metadata.resource_version} if fenced else identity
+
 
 class Condition(Model, frozen=True):
     """One aspect of an object's state."""

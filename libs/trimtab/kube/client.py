@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Raw
 
 from trimtab.api.kinds import POD, Kind, T
-from trimtab.api.meta import Key, Model, Object
+from trimtab.api.meta import Key, Model
 from trimtab.api.pod import Pod
 from trimtab.errors import InputError, UnavailableError
 from trimtab.gate import Gate
@@ -183,13 +183,15 @@ class Kube:
 
     async def delete(self, kind: Kind[T], seen: T, *, grace_seconds: int | None = None) -> None:
         """Delete the object only if it is still as we saw it."""
+        options = {"preconditions": seen.preconditions(), "gracePeriodSeconds": grace_seconds}
         with ignoring(404):
-            await self.request("DELETE", kind.path(*seen.key), _as_seen(seen) | {"gracePeriodSeconds": grace_seconds})
+            await self.request("DELETE", kind.path(*seen.key), options)
 
     async def evict(self, seen: Pod) -> None:
         """The same, within the pod's disruption budget. A budget refuses with 429."""
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": seen.key.name}}
-        await self.request("POST", POD.path(*seen.key, "eviction"), eviction | {"deleteOptions": _as_seen(seen)})
+        options = {"preconditions": seen.preconditions()}
+        await self.request("POST", POD.path(*seen.key, "eviction"), eviction | {"deleteOptions": options})
 
     @asynccontextmanager
     async def websocket(
@@ -268,10 +270,6 @@ class Kube:
             refused = isinstance(getattr(error, "os_error", None), ConnectionRefusedError)
             cause = "connection refused" if refused else str(error) or "no answer"
             raise UnavailableError(f"cannot reach the API server at {self.host}: {cause}") from error
-
-
-def _as_seen(seen: Object) -> dict[str, Any]:
-    return {"preconditions": {"uid": seen.metadata.uid, "resourceVersion": seen.metadata.resource_version}}
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> ApiError:

@@ -63,7 +63,7 @@ def grant(request: AllocationRequest, game: GameServer, now: datetime) -> Json:
     if request.ttl_seconds:
         annotations[keys.CONFIRM_BY] = stamp(now + timedelta(seconds=request.ttl_seconds), exact=True)
     body = metadata(given.labels | {keys.ALLOCATION_ID: request.request_id}, annotations)
-    body["metadata"] |= {"uid": game.metadata.uid, "resourceVersion": game.metadata.resource_version}
+    body["metadata"] |= game.preconditions()
     return body | {"spec": {"opsState": ALLOCATED}}
 
 

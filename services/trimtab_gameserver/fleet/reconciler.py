@@ -23,6 +23,7 @@ from trimtab.api.relations import by_target
 from trimtab.capacity.reverts import Reverts
 from trimtab.kube.client import ApiError
 from trimtab.runtime import clock
+from trimtab.runtime.latest import version_of
 from trimtab.runtime.partitions import partition_of
 from trimtab.runtime.service import Service
 from trimtab_gameserver import verdicts
@@ -34,7 +35,7 @@ from trimtab_gameserver.fleet.rollout import Rollout, roll
 from trimtab_gameserver.fleet.validation import awaited_handover
 from trimtab_gameserver.role import COUNT_OWNERS, ESSENTIAL
 from trimtab_gameserver.server.reconciler import Servers
-from trimtab_gameserver.view import View, owner_by_name, version_of
+from trimtab_gameserver.view import View, owner_by_name
 from trimtab_gameserver.writer import HeldError, Mandate, Outcome, StaleError, Writer
 
 _ATTEMPTS = 5

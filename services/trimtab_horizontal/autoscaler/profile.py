@@ -6,6 +6,7 @@ from trimtab.api.horizontal.autoscaler import Autoscaler
 from trimtab.api.horizontal.kinds import IHPA, REPLICA_PROFILE
 from trimtab.api.horizontal.profile import ProfileSpec, ReplicaProfile
 from trimtab.kube.client import ApiError
+from trimtab.runtime.writer import Turn
 from trimtab_horizontal.autoscaler.ownership import is_owned, owned_metadata
 from trimtab_horizontal.failure import ConditionError
 from trimtab_horizontal.writer import Writer, merge_patch
@@ -39,7 +40,7 @@ async def _create(writer: Writer, autoscaler: Autoscaler, spec: ProfileSpec) -> 
 async def _update(writer: Writer, autoscaler: Autoscaler, old: ReplicaProfile, spec: ProfileSpec) -> None:
     changes = merge_patch(msgspec.to_builtins(old.spec), msgspec.to_builtins(spec))
     body = {"metadata": owned_metadata(autoscaler, old), "spec": changes}
-    await writer.patch(REPLICA_PROFILE, old, body, urgent=spec.online_replicas > old.spec.online_replicas)
+    await writer.patch(REPLICA_PROFILE, old, body, turn=Turn(urgency=spec.online_replicas > old.spec.online_replicas))
     if old.spec.counts != spec.counts:
         await writer.announce(IHPA, autoscaler, "UpdateReplicaProfile", f"from {_counts(old.spec)} to {_counts(spec)}")
 

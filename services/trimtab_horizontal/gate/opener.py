@@ -6,6 +6,7 @@ from trimtab.api.pod import Pod
 from trimtab.kube.client import ignoring
 from trimtab.runtime import clock
 from trimtab.runtime.service import Service
+from trimtab.runtime.writer import Turn
 from trimtab_horizontal.pod_state import gate_of, gate_patch, has_gate
 from trimtab_horizontal.writer import Writer
 
@@ -19,7 +20,7 @@ class Opener:
     async def reconcile(self, key: Key) -> None:
         if (pod := self._pods.get(key)) and self._waits(pod):
             with ignoring(404):
-                await self._writer.patch(POD, pod, gate_patch(True, clock.now()), "status", urgent=True)
+                await self._writer.patch(POD, pod, gate_patch(True, clock.now()), "status", turn=Turn(urgency=1))
 
     def _waits(self, pod: Pod) -> bool:
         lives = bool(pod.spec.node_name) and not pod.finished and pod.metadata.deletion_timestamp is None

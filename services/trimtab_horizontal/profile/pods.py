@@ -3,13 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from trimtab.api.horizontal.kinds import REPLICA_PROFILE
 from trimtab.api.horizontal.profile import STATE_LABEL, ReplicaProfile
 from trimtab.api.kinds import POD
 from trimtab.kube.client import ApiError
 from trimtab.runtime import clock
+from trimtab.runtime.writer import Turn, is_stale
 from trimtab_horizontal import verdicts
 from trimtab_horizontal.failure import ConditionError
 from trimtab_horizontal.pod_state import OWN_COST, State, gate_patch, state_of
@@ -40,27 +39,26 @@ async def carry_out(transitions: Sequence[Transition], writer: Writer, profile: 
             message = f"{names_of(stuck)} did not get the old size back in time"
             await writer.announce(REPLICA_PROFILE, profile, "ReplacePods", message)
         if errors := [error for error in results if error]:
-            if refusal := next((error for error in errors if error.code not in (404, 409)), None):
+            if refusal := next((error for error in errors if not is_stale(error)), None):
                 raise ConditionError(failure, refusal.message)
             raise ApiError(409, "a pod has changed")
 
 
 async def _write(transition: Transition, writer: Writer, profile: ReplicaProfile | None) -> ApiError | None:
-    pod, urgent = transition.pod, transition.state is State.ONLINE
+    pod, turn = transition.pod, Turn(urgency=transition.state is State.ONLINE)
     try:
         if transition.replaces:
             await writer.delete_pod(pod, profile)
         if transition.gate is not None:
             if transition.state > state_of(pod):
                 await writer.check_pauses(pod, profile)
-            await writer.patch(POD, pod, gate_patch(transition.gate, clock.now()), "status", urgent=urgent)
-            # The kubelet answers at once with a write of its own, which is no reason to stop halfway.
-            pod = replace(pod, metadata=replace(pod.metadata, resource_version=""))
+            await writer.patch(POD, pod, gate_patch(transition.gate, clock.now()), "status", turn=turn)
         if transition.labels or transition.annotations:
             marks = {"labels": transition.labels, "annotations": transition.annotations}
-            await writer.patch(POD, pod, {"metadata": marks}, urgent=urgent)
+            # The kubelet answers a gate at once with a write of its own, which is no reason to stop halfway.
+            await writer.patch(POD, pod, {"metadata": marks}, fenced=transition.gate is None, turn=turn)
     except ApiError as error:
-        return ApiError(409, error.message) if "metadata.uid" in error.message else error
+        return error
     return None
 
 

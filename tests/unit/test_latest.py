@@ -1,16 +1,18 @@
-"""The view never goes back in time, whichever of a reply and the cache's news comes first."""
+"""What we have written stays in sight, whichever of a reply and the cache's news comes first."""
 
 import pytest
 
 from tests.unit.game.servers import pod_of
 from trimtab.api.kinds import POD
 from trimtab.runtime.cache import Cache
-from trimtab_gameserver.view import Latest
+from trimtab.runtime.latest import Latest
 
 # Each event is who tells us (reply, cache, or the cache's gone or wipe), then the pod's UID and version.
 CASES = {
     "a reply is ahead of the cache": ("cache a1, reply a3, cache a2", "a3"),
     "the cache is ahead of a reply": ("cache a3, reply a2", "a3"),
+    "the cache goes back, after a restore": ("cache a7, cache a3, reply a4", "a4"),
+    "the cache goes back from what we wrote": ("cache a6, reply a7, cache a7, cache a3", "a3"),
     "a late reply does not raise the dead": ("cache a1, gone, reply a2", None),
     "the old pod's end does not take the new one": ("cache a1, reply b5, cache a2, gone", "b5"),
     "what a wipe hid can be read again": ("cache a1, wipe, reply a2", "a2"),
