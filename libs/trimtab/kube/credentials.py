@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 import yaml
+from kubernetes_asyncio import config
+from kubernetes_asyncio.client import Configuration
 
 from trimtab.errors import InputError
-from trimtab.kube.library import Configuration, config
 from trimtab.kube.settings import KubeSettings
 
 _REMEDY = "name one with KUBECONFIG or --kubeconfig"
