@@ -44,6 +44,8 @@ channels:
           $ref: messages/NodeScales.schema.json
     x-stream: trimtab-granted
   rollups:
+    address: trimtab.v1.rollups.{partition}.{namespace}.{name}.{container}
+    summary: What has been learned of one container, for the aggregator that holds the partition of this WorkloadSize.
     parameters:
       partition: {}
       namespace: {}
