@@ -204,10 +204,11 @@ class Resizer:
             self._forget(pod)
             if not self._cache.caught_up:  # it is being read anew, perhaps from a stream that is behind
                 self._counted.clear()
-        for container in pod.all_containers:
-            raised = self._raises.get((uid, container.name))
-            if raised and not self._pods.is_ahead(pod.key) and restarts.is_through(pod, raised):
-                del self._raises[uid, container.name]
+        elif not self._pods.is_ahead(pod.key):  # `pod` may be the version from before our write, so the cache's counts
+            for container in cached.all_containers:
+                raised = self._raises.get((uid, container.name))
+                if raised and restarts.is_through(cached, raised):
+                    del self._raises[uid, container.name]
         # A node that waits for the budget plans again when its turn comes.
         if pod.spec.node_name not in self._waiting and self._grants.get(pod.spec.node_name):
             self._nodes.add(pod.spec.node_name)

@@ -13,6 +13,7 @@ from cyclopts.validators import Number
 from trimtab.api.game.server import Address
 from trimtab.bus.connection import BusSettings
 from trimtab.errors import InputError, UnavailableError
+from trimtab.kube.kubeconfig import context_namespace
 from trimtab.messages.allocation import (
     ALLOCATE,
     CONFIRM,
@@ -23,7 +24,7 @@ from trimtab.messages.allocation import (
     ServerSelector,
 )
 from trimtab_cli.connecting import BusFlags, connected
-from trimtab_cli.context import NamespaceFlag, context_namespace
+from trimtab_cli.context import NamespaceFlag
 from trimtab_cli.output import Output, print_json, progress, stdout, table
 
 _PATIENCE = 15  # seconds

@@ -19,6 +19,7 @@ from trimtab.api.meta import Key, Object
 from trimtab.bus.connection import Bus, BusSettings
 from trimtab.bus.follower import stored_subjects
 from trimtab.errors import InputError, UnavailableError
+from trimtab.kube.kubeconfig import context_namespace
 from trimtab.messages.decisions import DECISIONS, Decision, Reference
 from trimtab.messages.narration import Line, lines_of
 from trimtab.messages.reconcile import RECONCILE
@@ -28,7 +29,7 @@ from trimtab.runtime.present import present_headline
 from trimtab.runtime.stories import Story, opened, story_of
 from trimtab.text import near_names
 from trimtab_cli.connecting import BusFlags, connected
-from trimtab_cli.context import NamespaceFlag, context_namespace
+from trimtab_cli.context import NamespaceFlag
 from trimtab_cli.naming import kind_and_name
 from trimtab_cli.output import Output, print_json, printable, progress, stdout
 

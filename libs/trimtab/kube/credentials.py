@@ -8,6 +8,7 @@ from kubernetes_asyncio import config
 from kubernetes_asyncio.client import Configuration
 
 from trimtab.errors import InputError
+from trimtab.kube.kubeconfig import current_context
 from trimtab.kube.settings import KubeSettings
 
 _REMEDY = "name one with KUBECONFIG or --kubeconfig"
@@ -35,7 +36,7 @@ async def load_configuration(settings: KubeSettings) -> Configuration:
         raise InputError(source, "no such kubeconfig", _REMEDY)
     source = os.pathsep.join(present)
     try:
-        loader = await config.load_kube_config(source, settings.context, configuration, persist_config=False)
+        loader = await config.load_kube_config(source, current_context(settings), configuration, persist_config=False)
     except (config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError, AttributeError) as error:
         if settings.context and f"name {settings.context} in " in str(error) and str(error).endswith("contexts list"):
             remedy = "see kubectl config get-contexts"

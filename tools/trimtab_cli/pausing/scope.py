@@ -11,9 +11,9 @@ from trimtab.api.meta import Key, Object
 from trimtab.api.pause import PAUSABLE, Scope, Target
 from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import ApiError, Kube
+from trimtab.kube.kubeconfig import context_namespace
 from trimtab.kube.settings import KubeSettings
 from trimtab.messages.decisions import usual_name
-from trimtab_cli.context import context_namespace
 from trimtab_cli.existence import absence, require_namespace
 from trimtab_cli.naming import kind_and_name
 from trimtab_cli.output import Output

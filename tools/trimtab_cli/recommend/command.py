@@ -14,9 +14,10 @@ from trimtab.api.sla import PodScale, ServiceLevelAgreement
 from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import Kube, ignoring
 from trimtab.kube.discovery import Discovery, UnknownKindError
+from trimtab.kube.kubeconfig import context_namespace
 from trimtab.kube.settings import KubeSettings
 from trimtab.messages.nodescales import Binding
-from trimtab_cli.context import KubeFlags, NamespaceFlag, context_namespace
+from trimtab_cli.context import KubeFlags, NamespaceFlag
 from trimtab_cli.existence import absence, require_namespace
 from trimtab_cli.naming import kind_and_name
 from trimtab_cli.output import ManifestOutput, print_json, progress

@@ -1,8 +1,9 @@
 """`trimtab why`."""
 
 from trimtab import scheduling
+from trimtab.kube.kubeconfig import context_namespace
 from trimtab.messages.answers import Explanation
-from trimtab_cli.context import NamespaceFlag, context_namespace
+from trimtab_cli.context import NamespaceFlag
 from trimtab_cli.output import Output, print_json, stdout
 from trimtab_cli.scheduling.report import counted, print_reasons, print_scores, say
 from trimtab_cli.scheduling.simulate import flattened

@@ -12,9 +12,10 @@ from trimtab.api.manifest import to_yaml
 from trimtab.api.meta import Key
 from trimtab.errors import InputError
 from trimtab.kube.client import Kube
+from trimtab.kube.kubeconfig import context_namespace
 from trimtab.kube.settings import KubeSettings
 from trimtab.metrics.config import load_config
-from trimtab_cli.context import KubeFlags, NamespaceFlag, context_namespace
+from trimtab_cli.context import KubeFlags, NamespaceFlag
 from trimtab_cli.naming import kind_and_name
 from trimtab_cli.output import ManifestOutput, print_json, printable
 from trimtab_cli.suggest.examination import examine, whole_hpa
