@@ -31,7 +31,7 @@ def unsettled(records: Sequence[Record], now: float, build: int) -> list[str]:
         *(what for autoscaler in world.all(AUTOSCALERS) for what in _autoscaler(world, autoscaler)),
         *(what for fleet in world.all("gameserversets") for what in _fleet(world, fleet, build)),
     ]
-    found += [f"{_name(pod)} is not ready" for pod in world.all("pods") if not _is_true(pod, "Ready")]
+    found += [f"{_name(pod)} is not ready" for pod in world.live_pods() if not _is_true(pod, "Ready")]
     for resource in (AGREEMENTS, AUTOSCALERS, "gameserversets"):
         found += [
             f"{resource}/{_name(each)} is not Ready" for each in world.all(resource) if not _is_true(each, "Ready")

@@ -23,8 +23,17 @@ class World:
 
     def pods(self, label: str, value: str) -> list[Json]:
         """Without those of a deleted owner, which the garbage collector can leave for minutes after an outage."""
-        found = (pod for pod in self.all("pods") if labels(pod).get(label) == value)
-        return [pod for pod in found if pod["metadata"]["ownerReferences"][0]["uid"] not in self._gone]
+        return [pod for pod in self.live_pods() if labels(pod).get(label) == value and not self._is_orphan(pod)]
+
+    def live_pods(self) -> list[Json]:
+        """A kubelet refuses a pod that was bound just as a resize took its room. That one fails, and is replaced."""
+        return [pod for pod in self.all("pods") if pod.get("status", {}).get("phase") != "Failed"]
+
+    def _is_orphan(self, item: Json) -> bool:
+        """Whether its owner has been deleted, or the owner of its ReplicaSet."""
+        owners = [owner["uid"] for owner in item["metadata"].get("ownerReferences", ())[:1]]
+        replica_sets = self._objects["replicasets"]
+        return any(uid in self._gone or (uid in replica_sets and self._is_orphan(replica_sets[uid])) for uid in owners)
 
     def target_of(self, record: Record) -> Json | None:
         """The object as it is before the write."""
