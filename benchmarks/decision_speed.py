@@ -74,7 +74,7 @@ def main() -> None:
     plain = rate(10_000, peer(10_000))
     runs = {"plain loop: KOSMOS's law and solver alone": plain}
     runs["trimtab, called in a loop, one pod at a time"] = rate(500, trimtab(500, 1))
-    for pods in (1_000, 10_000, 100_000):
+    for pods in (1_000, 10_000):
         batch = pods // len(TURNS)
         runs[f"trimtab, {pods:,} pods, {batch:,} to a call"] = rate(pods, trimtab(pods, batch))
     print(f"Step and solver together. Every node has {PODS_PER_NODE} pods and is full.\n")

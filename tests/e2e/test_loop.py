@@ -89,8 +89,12 @@ async def test_memory_grows_after_a_real_kill_so_that_the_next_try_succeeds(inst
 async def test_a_container_that_is_killed_as_it_starts_gets_more_memory(installed):
     workload = by_usage("early", running("hog", 2, 100, resources=guaranteed("500m", "64Mi")))
     installed.apply(manifest("v1", "Namespace", "early"), workload.deployment(), workload.service(), workload.sla())
-    logs = partial(installed.kubectl, "logs", "--namespace=early", "--selector=app=early")
-    await eventually(logs, lambda text: "filled" in text, within=150)
+
+    def logs():
+        with suppress(CommandError):  # it has not started yet
+            return installed.kubectl("logs", "--namespace=early", "--selector=app=early")
+
+    await eventually(logs, lambda text: "filled" in (text or ""), within=150)
 
 
 async def test_a_small_pod_in_a_crash_loop_runs_with_its_templates_quota_again(installed):
