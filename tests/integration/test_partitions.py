@@ -125,7 +125,9 @@ async def test_each_of_two_replicas_receives_its_own_half_and_a_takeover_brings_
                 await eventually(lambda: stays.nodes_granted_at(moment) | leaves.nodes_granted_at(moment) == NODES)
                 received = [each.bytes_received() - bytes_ for each, bytes_ in zip(replicas, before, strict=True)]
                 assert [set(each.grants.nodes()) for each in replicas] == [each.own_nodes() for each in replicas]
-                assert max(received) < 0.6 * len(NODES) * len(msgspec.json.encode(ENTRIES))
+                # The replicas' names are random, and so is the number of nodes in each one's half of the partitions.
+                for each, bytes_ in zip(replicas, received, strict=True):
+                    assert bytes_ < 1.2 * len(each.own_nodes()) * len(msgspec.json.encode(ENTRIES))
                 return moment
 
             moment = await eventually(a_round_of_grants, within=120)
