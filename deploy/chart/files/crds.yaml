@@ -3471,6 +3471,39 @@ items:
                   x-kubernetes-validations:
                   - rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
                     message: minReplicas is above maxReplicas
+                counters:
+                  description: What each new server starts with.
+                  maxProperties: 100
+                  type: object
+                  additionalProperties:
+                    description: A number between 0 and a capacity.
+                    type: object
+                    properties:
+                      count:
+                        minimum: 0
+                        type: integer
+                      capacity:
+                        description: The most that the count may be.
+                        minimum: 0
+                        type: integer
+                lists:
+                  description: What each new server starts with.
+                  maxProperties: 100
+                  type: object
+                  additionalProperties:
+                    description: Distinct strings, up to a capacity.
+                    type: object
+                    properties:
+                      values:
+                        maxItems: 1000
+                        type: array
+                        items:
+                          type: string
+                      capacity:
+                        description: The most values that it may hold.
+                        minimum: 0
+                        maximum: 1000
+                        type: integer
               required:
               - replicas
             status:
@@ -3648,6 +3681,37 @@ items:
                         x-kubernetes-preserve-unknown-fields: true
                     required:
                     - name
+                counters:
+                  maxProperties: 100
+                  type: object
+                  additionalProperties:
+                    description: A number between 0 and a capacity.
+                    type: object
+                    properties:
+                      count:
+                        minimum: 0
+                        type: integer
+                      capacity:
+                        description: The most that the count may be.
+                        minimum: 0
+                        type: integer
+                lists:
+                  maxProperties: 100
+                  type: object
+                  additionalProperties:
+                    description: Distinct strings, up to a capacity.
+                    type: object
+                    properties:
+                      values:
+                        maxItems: 1000
+                        type: array
+                        items:
+                          type: string
+                      capacity:
+                        description: The most values that it may hold.
+                        minimum: 0
+                        maximum: 1000
+                        type: integer
             status:
               description: What the server's pod is doing.
               type: object

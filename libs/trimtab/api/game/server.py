@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import field
 
+from trimtab.api.game.capacity import Counter, ValueList
 from trimtab.api.labels import VALUE_PATTERN
 from trimtab.api.meta import Model, Object, Time
 from trimtab.api.pod import PodStatus, ProbedCondition
@@ -51,6 +52,9 @@ class GameServerSpec(Model, frozen=True):
     deletion_priority: Annotated[int | str, doc("Higher is removed first.")] = 0
     network_disabled: Annotated[bool, doc("Cuts the server off from outside traffic.")] = False
     containers: Annotated[tuple[Override, ...], checked(maxItems=64)] = ()
+    # In the spec, so that one write can allocate a server and take its places.
+    counters: Annotated[dict[str, Counter], checked(maxProperties=100)] = {}
+    lists: Annotated[dict[str, ValueList], checked(maxProperties=100)] = {}
 
 
 class NetworkPort(Model, frozen=True):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import field
 
+from trimtab.api.game.capacity import Counter, ValueList
 from trimtab.api.game.quality import ONE_HANDLER, Quality
 from trimtab.api.labels import VALUE_PATTERN
 from trimtab.api.meta import Condition, Model, Object, ObjectMeta
@@ -155,6 +156,8 @@ class SetSpec(Model, frozen=True):
         checked(maxItems=32),
     ] = ()
     autoscaling: Annotated[Autoscaling | None, rules(_ORDERED_BOUNDS)] = None
+    counters: Annotated[dict[str, Counter], doc("What each new server starts with."), checked(maxProperties=100)] = {}
+    lists: Annotated[dict[str, ValueList], doc("What each new server starts with."), checked(maxProperties=100)] = {}
 
 
 class SetStatus(Model, frozen=True, omit_defaults=False):
