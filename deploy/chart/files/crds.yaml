@@ -3443,7 +3443,7 @@ items:
                     maxLength: 63
                     type: string
                 autoscaling:
-                  description: Sets replicas so that some servers are always idle.
+                  description: Sets replicas so that some servers are always idle, or some places always free.
                   type: object
                   properties:
                     minAvailable:
@@ -3452,9 +3452,10 @@ items:
                       pattern: ^([0-9]{1,9}(\.[0-9]{1,9})?|[0-9]{1,2}%)$
                       x-kubernetes-int-or-string: true
                     maxAvailable:
-                      type: integer
-                      description: Idle servers beyond this many are removed.
+                      description: Idle servers beyond this count, or this share as "30%", are removed.
                       minimum: 0
+                      pattern: ^[0-9]{1,2}%$
+                      x-kubernetes-int-or-string: true
                     minReplicas:
                       minimum: 0
                       maximum: 10000
@@ -3468,6 +3469,147 @@ items:
                       minimum: 0
                       maximum: 86400
                       type: integer
+                    counters:
+                      description: By the names in spec.counters.
+                      maxProperties: 100
+                      type: object
+                      additionalProperties:
+                        description: The free places to keep in one counter or list, summed over the servers that can be allocated
+                          or filled.
+                        type: object
+                        properties:
+                          minAvailable:
+                            description: A count, or their share of all places, as "20%".
+                            minimum: 0
+                            pattern: ^([0-9]{1,9}(\.[0-9]{1,9})?|[0-9]{1,2}%)$
+                            x-kubernetes-int-or-string: true
+                          maxAvailable:
+                            description: Idle servers are removed while more places than this are free.
+                            minimum: 0
+                            pattern: ^[0-9]{1,2}%$
+                            x-kubernetes-int-or-string: true
+                    lists:
+                      description: By the names in spec.lists.
+                      maxProperties: 100
+                      type: object
+                      additionalProperties:
+                        description: The free places to keep in one counter or list, summed over the servers that can be allocated
+                          or filled.
+                        type: object
+                        properties:
+                          minAvailable:
+                            description: A count, or their share of all places, as "20%".
+                            minimum: 0
+                            pattern: ^([0-9]{1,9}(\.[0-9]{1,9})?|[0-9]{1,2}%)$
+                            x-kubernetes-int-or-string: true
+                          maxAvailable:
+                            description: Idle servers are removed while more places than this are free.
+                            minimum: 0
+                            pattern: ^[0-9]{1,2}%$
+                            x-kubernetes-int-or-string: true
+                    schedules:
+                      description: The first that applies is in force.
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                      - name
+                      maxItems: 32
+                      type: array
+                      items:
+                        description: While it applies, each field that it gives replaces the one in autoscaling.
+                        type: object
+                        properties:
+                          name:
+                            minLength: 1
+                            maxLength: 63
+                            type: string
+                          between:
+                            description: The dates outside which a schedule does not apply.
+                            type: object
+                            properties:
+                              start:
+                                type: string
+                                format: date-time
+                              end:
+                                type: string
+                                format: date-time
+                          activePeriod:
+                            description: A window that opens at each firing of a cron expression.
+                            type: object
+                            properties:
+                              startCron:
+                                description: Five fields, or @daily and its like.
+                                minLength: 1
+                                maxLength: 256
+                                type: string
+                              duration:
+                                description: Such as 90m or 4h.
+                                minLength: 1
+                                maxLength: 32
+                                type: string
+                              timezone:
+                                description: An IANA name. UTC if absent.
+                                maxLength: 64
+                                type: string
+                            required:
+                            - startCron
+                            - duration
+                          minAvailable:
+                            minimum: 0
+                            pattern: ^([0-9]{1,9}(\.[0-9]{1,9})?|[0-9]{1,2}%)$
+                            x-kubernetes-int-or-string: true
+                          maxAvailable:
+                            minimum: 0
+                            pattern: ^[0-9]{1,2}%$
+                            x-kubernetes-int-or-string: true
+                          minReplicas:
+                            type: integer
+                            minimum: 0
+                            maximum: 10000
+                          maxReplicas:
+                            type: integer
+                            minimum: 0
+                            maximum: 10000
+                          counters:
+                            type: object
+                            additionalProperties:
+                              description: The free places to keep in one counter or list, summed over the servers that can
+                                be allocated or filled.
+                              type: object
+                              properties:
+                                minAvailable:
+                                  description: A count, or their share of all places, as "20%".
+                                  minimum: 0
+                                  pattern: ^([0-9]{1,9}(\.[0-9]{1,9})?|[0-9]{1,2}%)$
+                                  x-kubernetes-int-or-string: true
+                                maxAvailable:
+                                  description: Idle servers are removed while more places than this are free.
+                                  minimum: 0
+                                  pattern: ^[0-9]{1,2}%$
+                                  x-kubernetes-int-or-string: true
+                            maxProperties: 100
+                          lists:
+                            type: object
+                            additionalProperties:
+                              description: The free places to keep in one counter or list, summed over the servers that can
+                                be allocated or filled.
+                              type: object
+                              properties:
+                                minAvailable:
+                                  description: A count, or their share of all places, as "20%".
+                                  minimum: 0
+                                  pattern: ^([0-9]{1,9}(\.[0-9]{1,9})?|[0-9]{1,2}%)$
+                                  x-kubernetes-int-or-string: true
+                                maxAvailable:
+                                  description: Idle servers are removed while more places than this are free.
+                                  minimum: 0
+                                  pattern: ^[0-9]{1,2}%$
+                                  x-kubernetes-int-or-string: true
+                            maxProperties: 100
+                        required:
+                        - name
+                        x-kubernetes-validations:
+                        - rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
+                          message: minReplicas is above maxReplicas
                   x-kubernetes-validations:
                   - rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
                     message: minReplicas is above maxReplicas

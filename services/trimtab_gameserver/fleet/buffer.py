@@ -9,9 +9,9 @@ from datetime import datetime, timedelta
 from fractions import Fraction
 
 from trimtab.api.game import keys
+from trimtab.api.game.autoscaling import Autoscaling
 from trimtab.api.game.kinds import GAME_SERVER
 from trimtab.api.game.server import IDLE, KILL, WAIT_TO_BE_DELETED
-from trimtab.api.game.server_set import Autoscaling
 from trimtab.errors import InputError
 from trimtab_gameserver import verdicts
 from trimtab_gameserver.actions import Action, Patch, WakeAt

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from trimtab.api.game import keys
+from trimtab.api.game.autoscaling import MOST_SERVERS
 from trimtab.api.game.ids import Ids
 from trimtab.api.game.kinds import GAME_SERVER, WHOLE_SET
 from trimtab.api.game.server import ALLOCATED, IDLE, KILL, MAINTAINING, WAIT_TO_BE_DELETED
-from trimtab.api.game.server_set import MOST_SERVERS, GameServerSet
+from trimtab.api.game.server_set import GameServerSet
 from trimtab.api.kinds import POD
 from trimtab.api.meta import Object
 from trimtab.api.schema import Json

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.unit.game.servers import NOW, fleet_of, game_of, pod_of
 from trimtab.api.game import keys
-from trimtab.api.game.server_set import Autoscaling
+from trimtab.api.game.autoscaling import Autoscaling
 from trimtab.errors import InputError
 from trimtab_gameserver.actions import WakeAt
 from trimtab_gameserver.fleet.buffer import Buffer, Census, autoscale, retire_waiting

@@ -7,15 +7,13 @@ from typing import Annotated, Any, Literal
 
 from msgspec import field
 
+from trimtab.api.game.autoscaling import ORDERED_BOUNDS, Autoscaling, Replicas
 from trimtab.api.game.capacity import Counter, ValueList
 from trimtab.api.game.quality import ONE_HANDLER, Quality
 from trimtab.api.labels import VALUE_PATTERN
 from trimtab.api.meta import Condition, Model, Object, ObjectMeta
 from trimtab.api.schema import OPEN, checked, doc, keyed_by, rule, rules
 
-MOST_SERVERS = 10_000
-
-Replicas = Annotated[int, checked(minimum=0, maximum=MOST_SERVERS)]
 _BUDGET = checked(minimum=1, pattern=r"^(100|[1-9]?[0-9])%$")
 _ReservedId = Annotated[int | str, checked(minimum=0, pattern=r"^ *[0-9]{1,18} *(- *[0-9]{1,18} *)?$")]
 _OpsState = Annotated[str, checked(pattern=VALUE_PATTERN, minLength=1, maxLength=63)]
@@ -109,30 +107,6 @@ class NetworkSpec(Model, frozen=True):
     network_conf: Annotated[tuple[NetworkParameter, ...], checked(maxItems=256)] = ()
 
 
-class Autoscaling(Model, frozen=True):
-    """Sets replicas so that some servers are always idle."""
-
-    min_available: Annotated[
-        int | str,
-        doc('Idle servers to keep: a count, or their share of the set, as "0.2" or "20%".'),
-        checked(minimum=0, pattern=r"^([0-9]{1,9}(\.[0-9]{1,9})?|[0-9]{1,2}%)$"),
-    ] = 0
-    max_available: Annotated[int | None, doc("Idle servers beyond this many are removed."), checked(minimum=0)] = None
-    min_replicas: Replicas = 0
-    max_replicas: Replicas = MOST_SERVERS
-    scale_down_delay_seconds: Annotated[
-        int,
-        doc("How long a server is surplus or WaitToBeDeleted before it goes. 30 if absent."),
-        checked(minimum=0, maximum=86400),
-    ] = 30
-
-
-_ORDERED_BOUNDS = rule(
-    "!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",
-    "minReplicas is above maxReplicas",
-)
-
-
 class SetSpec(Model, frozen=True):
     """How many servers there are, and what each runs."""
 
@@ -155,7 +129,7 @@ class SetSpec(Model, frozen=True):
         doc("Servers in these opsStates are spared by scale-down, updates and eviction."),
         checked(maxItems=32),
     ] = ()
-    autoscaling: Annotated[Autoscaling | None, rules(_ORDERED_BOUNDS)] = None
+    autoscaling: Annotated[Autoscaling | None, ORDERED_BOUNDS] = None
     counters: Annotated[dict[str, Counter], doc("What each new server starts with."), checked(maxProperties=100)] = {}
     lists: Annotated[dict[str, ValueList], doc("What each new server starts with."), checked(maxProperties=100)] = {}
 
