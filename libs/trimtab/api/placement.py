@@ -23,7 +23,8 @@ class Taint(Model, frozen=True):
 
 CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-EVICTION_BANS = {SAFE_TO_EVICT: "false", "karpenter.sh/do-not-disrupt": "true"}  # annotations that keep a pod in place
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+EVICTION_BANS = {SAFE_TO_EVICT: "false", DO_NOT_DISRUPT: "true"}  # annotations that keep a pod in place
 
 
 class Toleration(Model, frozen=True):

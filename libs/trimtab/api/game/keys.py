@@ -17,6 +17,7 @@ POD_NAME = "statefulset.kubernetes.io/pod-name"
 POD_INDEX = "apps.kubernetes.io/pod-index"
 REVISION = "controller-revision-hash"
 LIFECYCLE = "lifecycle.apps.kruise.io/state"
+PROTECTED = OURS + "protected"
 
 # Annotations of a pod
 LIFECYCLE_TIME = "lifecycle.apps.kruise.io/timestamp"
@@ -27,7 +28,7 @@ NETWORK_TYPE = GAME + "network-type"
 NETWORK_CONF = GAME + "network-conf"
 NETWORK_STATUS = GAME + "network-status"
 UPDATE_STATE = "apps.kruise.io/inplace-update-state"
-PROTECTED = OURS + "protected"
+MATCH = OURS + "match"
 OVERFLOW = OURS + "overflow"
 OVERRIDDEN_IMAGES = OURS + "overridden-images"
 
@@ -47,6 +48,7 @@ UPDATING = OURS + "updating"
 ALLOCATED_AT = OURS + "allocated-at"
 CONFIRM_BY = OURS + "confirm-by"
 ALLOCATION_KEYS = OURS + "allocation-keys"
+MAINTAINED_BY = OURS + "maintained-by"  # who set Maintaining during a match
 FENCED_FOR = OURS + "fenced-for"
 
 # Annotations of a set
