@@ -3241,6 +3241,59 @@ items:
                             type: string
                   required:
                   - networkType
+                sdkServer:
+                  description: Gives each pod a sidecar that serves the Agones SDK. A server is Ready only once its game says
+                    so.
+                  type: object
+                  properties:
+                    container:
+                      description: The game's container. The first if absent.
+                      maxLength: 63
+                      type: string
+                    grpcPort:
+                      minimum: 1024
+                      maximum: 65535
+                      description: "9357 if absent."
+                      type: integer
+                    httpPort:
+                      minimum: 1024
+                      maximum: 65535
+                      description: "9358 if absent."
+                      type: integer
+                    health:
+                      description: A game that leaves out Health for failureThreshold periods in a row is replaced.
+                      type: object
+                      properties:
+                        disabled:
+                          type: boolean
+                        initialDelaySeconds:
+                          description: From the game's start to the first check. 5 if absent.
+                          minimum: 0
+                          maximum: 86400
+                          type: integer
+                        periodSeconds:
+                          description: "5 if absent."
+                          minimum: 1
+                          maximum: 86400
+                          type: integer
+                        failureThreshold:
+                          description: "3 if absent."
+                          minimum: 1
+                          maximum: 86400
+                          type: integer
+                    resources:
+                      type: object
+                      properties:
+                        requests:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                        limits:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                      description: The sidecar's own.
+                      x-kubernetes-preserve-unknown-fields: true
                 serviceQualities:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:

@@ -10,6 +10,7 @@ from msgspec import field
 from trimtab.api.game.autoscaling import ORDERED_BOUNDS, Autoscaling, Replicas
 from trimtab.api.game.capacity import Counter, ValueList
 from trimtab.api.game.quality import ONE_HANDLER, Quality
+from trimtab.api.game.sdk import SdkServer
 from trimtab.api.labels import VALUE_PATTERN
 from trimtab.api.meta import Condition, Model, Object, ObjectMeta
 from trimtab.api.schema import OPEN, checked, doc, keyed_by, rule, rules
@@ -121,6 +122,7 @@ class SetSpec(Model, frozen=True):
     lifecycle: Hooks = Hooks()
     persistent_volume_claim_retention_policy: ClaimRetention = ClaimRetention()
     network: NetworkSpec | None = None
+    sdk_server: SdkServer | None = None
     service_qualities: Annotated[
         tuple[Annotated[Quality, ONE_HANDLER], ...], keyed_by("name"), checked(maxItems=32)
     ] = ()
