@@ -1,31 +1,12 @@
-"""Windows between the firings of two cron expressions.
+"""Windows between the firings of two cron expressions. One is open when its latest start is after its latest end."""
 
-A window is open when its latest start is later than its latest end. A time that daylight saving skips fires at the
-jump, and a time that it repeats fires the first time.
-"""
-
-import re
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta, tzinfo
-from functools import lru_cache
+from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from cronsim import CronSim, CronSimError
-
+from trimtab.api.cron import firings_around, zone_named
 from trimtab.api.horizontal.fields import ReplicaCron
 from trimtab.errors import InputError
-
-_SHORTHANDS = {
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-    "@monthly": "0 0 1 * *",
-    "@weekly": "0 0 * * 0",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@hourly": "0 * * * *",
-}
-_LONGEST_SHIFT = timedelta(hours=2)  # of a clock, for daylight saving
 
 
 class Schedule(NamedTuple):
@@ -37,65 +18,16 @@ class Schedule(NamedTuple):
 def schedule_at(crons: Sequence[ReplicaCron], now: datetime, place: str) -> Schedule:
     """Raises InputError."""
     windows, edges, names = [], [], set()
-    minute = now.replace(second=0, microsecond=0)
     for index, cron in enumerate(crons):
         at = f"{place}[{index}]"
         if cron.name in names:
             raise InputError(f"{at}.name", f"{cron.name[:60]!r} is used twice")
         names.add(cron.name)
         zone = zone_named(cron.time_zone, f"{at}.timeZone")
-        started, next_start = _around(cron.start, zone, minute, f"{at}.start")
-        ended, next_end = _around(cron.end, zone, minute, f"{at}.end")
+        started, next_start = firings_around(cron.start, zone, now, f"{at}.start")
+        ended, next_end = firings_around(cron.end, zone, now, f"{at}.end")
         edges += [next_start, next_end]
         if started > ended:
             windows.append((cron.replicas, next_end))
     replicas, until = max(windows, default=(None, None))
     return Schedule(replicas, until, min(edges, default=None))
-
-
-def zone_named(name: str, place: str) -> tzinfo:
-    try:
-        if name == "localtime":  # a file beside the zones, which means something else on each machine
-            raise ValueError(name)
-        return ZoneInfo(name) if name else UTC
-    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        raise InputError(
-            place, f"{name[:60]!r} is not a time zone", "use an IANA name, such as Europe/Paris"
-        ) from error
-
-
-def _around(expression: str, zone: tzinfo, minute: datetime, place: str) -> tuple[datetime, datetime]:
-    try:
-        return _firings_around(expression, zone, minute)
-    except (CronSimError, ValueError) as error:
-        cause = f"{expression[:60]!r} is not a cron expression ({str(error).lower()})"
-        raise InputError(place, cause, "write minute, hour, day of month, month and weekday") from error
-
-
-@lru_cache(maxsize=4096)
-def _firings_around(expression: str, zone: tzinfo, minute: datetime) -> tuple[datetime, datetime]:
-    """The latest at or before this minute, and the first after it."""
-    fields = _normalised(expression)
-    # Near a shift, the order on the wall clock is not the order in time. So begin clear of it, and compare instants.
-    offsets = {(minute + side * _LONGEST_SHIFT).astimezone(zone).utcoffset() for side in (-1, 1)}
-    margin = _LONGEST_SHIFT * (len(offsets) - 1)
-    before = _firings(fields, (minute + margin + timedelta(seconds=1)).astimezone(zone), reverse=True)
-    after = _firings(fields, (minute - margin).astimezone(zone), reverse=False)
-    latest, following = next((t for t in before if t <= minute), None), next((t for t in after if t > minute), None)
-    if latest is None or following is None:
-        raise ValueError("it never fires")
-    return latest, following
-
-
-def _firings(fields: str, start: datetime, *, reverse: bool) -> Iterator[datetime]:
-    return (firing.astimezone(UTC) for firing in CronSim(fields, start, reverse=reverse))
-
-
-def _normalised(expression: str) -> str:
-    fields = _SHORTHANDS.get(expression.strip().lower(), expression).replace("?", "*").split()
-    if len(fields) != 5:
-        raise ValueError(f"it has {len(fields)} fields")
-    # A day field with a step is a restriction, so that either may match. cronsim takes any leading * for none.
-    fields[2] = re.sub(r"^\*/(?!1$)", "1-31/", fields[2])
-    fields[4] = re.sub(r"(?<![\w-])(\*|\w+)/(?!1$)", lambda step: f"{step[1].replace('*', '0')}-6/", fields[4])
-    return " ".join(fields)

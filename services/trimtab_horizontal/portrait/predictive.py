@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from trimtab.api import duration
+from trimtab.api.cron import zone_named
 from trimtab.api.duration import read_duration
 from trimtab.api.horizontal.fields import MOST_REPLICAS
 from trimtab.api.horizontal.metric import MetricSpec, MetricTarget, ResourceSource
@@ -23,7 +24,6 @@ from trimtab.forecasting.pipeline import History, Prediction, Settings, predict
 from trimtab.forecasting.series import Series
 from trimtab.metrics.queries import ExternalQuery, Query, ResourceQuery
 from trimtab.metrics.source import SourceError
-from trimtab_horizontal.cron import zone_named
 from trimtab_horizontal.measuring import Meter, query_for
 from trimtab_horizontal.portrait.generator import Outcome
 from trimtab_horizontal.portrait.history import STEP, Record

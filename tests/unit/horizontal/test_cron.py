@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.unit.horizontal.specs import window
+from trimtab.api.cron import zone_named
 from trimtab.api.horizontal.fields import ReplicaCron
 from trimtab.errors import InputError
-from trimtab_horizontal.cron import schedule_at, zone_named
+from trimtab_horizontal.cron import schedule_at
 
 
 def schedule(now, *windows):

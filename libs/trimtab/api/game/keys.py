@@ -49,6 +49,8 @@ ALLOCATED_AT = OURS + "allocated-at"
 CONFIRM_BY = OURS + "confirm-by"
 ALLOCATION_KEYS = OURS + "allocation-keys"
 MAINTAINED_BY = OURS + "maintained-by"  # who set Maintaining during a match
+BACKFILLS = OURS + "backfills"
+SEEDED = OURS + "seeded"  # a hash of the set's counters and lists, when it was given them
 FENCED_FOR = OURS + "fenced-for"
 
 # Annotations of a set

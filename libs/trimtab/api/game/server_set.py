@@ -11,6 +11,7 @@ from trimtab.api.game.autoscaling import ORDERED_BOUNDS, Autoscaling, Replicas
 from trimtab.api.game.capacity import Counter, ValueList
 from trimtab.api.game.quality import ONE_HANDLER, Quality
 from trimtab.api.game.sdk import SdkServer
+from trimtab.api.game.server import ALLOCATED
 from trimtab.api.labels import VALUE_PATTERN
 from trimtab.api.meta import Condition, Model, Object, ObjectMeta
 from trimtab.api.schema import OPEN, checked, doc, keyed_by, rule, rules
@@ -184,9 +185,16 @@ class GameServerSet(Object, frozen=True):
         )
 
 
-class SetSummary(Object, frozen=True):
-    """A GameServerSet without its spec. The generation tells when to read that again."""
+class SummarySpec(Model, frozen=True):
+    """What every replica must know of a set to allocate its servers."""
 
+    protected_ops_states: tuple[str, ...] = (ALLOCATED,)
+
+
+class SetSummary(Object, frozen=True):
+    """A GameServerSet without most of its spec. The generation tells when to read that again."""
+
+    spec: SummarySpec = SummarySpec()
     status: SetStatus = SetStatus()
 
 
