@@ -524,6 +524,19 @@ channels:
     x-stream: trimtab-leases
     x-internal: true
     x-format: 1
+  notices:
+    address: trimtab.v1.notices.{service}.{replica}
+    summary: The objects at fault and the pauses that one replica knows of.
+    parameters:
+      service: {}
+      replica: {}
+    messages:
+      Notices:
+        payload:
+          $ref: internal/Notices.schema.json
+    x-stream: trimtab-notices
+    x-internal: true
+    x-format: 1
   allocations:
     address: trimtab.v1.allocations.{namespace}.{request}
     summary: The candidate of one allocation request.
@@ -903,6 +916,10 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/nodescales.granted'
+  aggregator.receives.notices:
+    action: receive
+    channel:
+      $ref: '#/channels/notices'
   aggregator.receives.rollups:
     action: receive
     channel:

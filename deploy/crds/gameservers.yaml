@@ -154,10 +154,6 @@ spec:
                         type:
                           type: string
                         status:
-                          enum:
-                          - 'False'
-                          - 'True'
-                          - Unknown
                           type: string
                         reason:
                           type: string
@@ -405,10 +401,6 @@ spec:
                     type:
                       type: string
                     status:
-                      enum:
-                      - 'False'
-                      - 'True'
-                      - Unknown
                       type: string
                     reason:
                       type: string

@@ -10,6 +10,7 @@ from trimtab.runtime.service import Service
 from trimtab.runtime.settings import Positive
 from trimtab.runtime.writer import ApiWriter
 from trimtab_aggregator.checkpointer import Checkpointer
+from trimtab_aggregator.fault_events import FaultEvents
 from trimtab_aggregator.reporter import Reporter
 from trimtab_aggregator.role import ROLE
 
@@ -29,4 +30,5 @@ async def main(*, settings: Settings = Settings()) -> None:
     service.pauses.on_change(lambda _: matcher.forget_pods())
     Reporter(service, matcher, service.node_scales(GRANTED), writer, settings.period)
     Checkpointer(service, writer)
+    FaultEvents(service, writer.events)
     await service.run()

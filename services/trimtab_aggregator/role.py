@@ -5,6 +5,7 @@ from trimtab.api.workload_size import WORKLOAD_SIZE
 from trimtab.matching import pod_matcher
 from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.nodescales import GRANTED
+from trimtab.messages.notices import NOTICES
 from trimtab.messages.rollups import ROLLUPS
 from trimtab.runtime.pauses import READ_PAUSES
 from trimtab.runtime.role import Permission, Role
@@ -12,7 +13,7 @@ from trimtab.runtime.role import Permission, Role
 ROLE = Role(
     "aggregator",
     caches=(*pod_matcher.KINDS, POD_SCALE, WORKLOAD_SIZE),
-    follows=(GRANTED,),
+    follows=(GRANTED, NOTICES),
     shares=(ROLLUPS,),
     publishes=(DECISIONS, MENTIONS),
     permissions=(

@@ -20,7 +20,7 @@ from trimtab.runtime.settings import ServiceSettings
 from trimtab.runtime.telemetry import log
 from trimtab.text import listed
 from trimtab_watcher.ledger import Ledger
-from trimtab_watcher.mirror import Mirror
+from trimtab_watcher.mirror import FAULT_TOPIC, Mirror
 from trimtab_watcher.role import ROLE
 
 _KINDS = {kind.token: kind for kind in WATCHED}
@@ -48,10 +48,12 @@ async def main(*, settings: Settings = Settings()) -> None:
         namespaces = settings.scopes if kind.namespaced and kind is not POD else [""]
         try:
             with suppress(SupersededError):  # the stream has changed under us; load it again
-                found = Mirror(kind, namespaces, service.kube, Ledger(service.bus, kind), service.problems)
+                ledger = Ledger(service.bus, kind)
+                found = Mirror(kind, namespaces, service.kube, ledger, service.problems, service.faults)
                 await (found.ignore() if kind.group in listed(settings.ignored_groups) else found.run())
         finally:
             service.problems.forget(token)
+            service.faults.clear_all(FAULT_TOPIC, kind)
         return 0.25
 
     async def keep_journal() -> None:

@@ -8,19 +8,23 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 
 from trimtab.api.catalogue import DEFINITIONS
 from trimtab.api.crd import INSTALL_COMMAND
 from trimtab.api.kinds import CRD, Kind
-from trimtab.api.meta import Key
+from trimtab.api.meta import Identity, Key
+from trimtab.api.reading import identity_of
 from trimtab.kube.client import Kube, WatchEvent, ignoring
-from trimtab.messages.reconcile import Availability, Synced
+from trimtab.messages.reconcile import Availability, ReconcileEvent, Stub, Synced
 from trimtab.runtime import clock
+from trimtab.runtime.faults import UNTIL_CLEARED, Faults
 from trimtab.runtime.jobs import all_of
 from trimtab.runtime.problems import Problems
 from trimtab_watcher.ledger import Change, Ledger, deletion
-from trimtab_watcher.plan import Header, event_for, header_of
+from trimtab_watcher.plan import event_for, fault_in, has_subject
 
+FAULT_TOPIC = "read"
 _WATCH_SECONDS = 10  # short, because its clean end is the only proof of being current: an event may be old
 _RETRY_SECONDS = 3
 _RELIST_SECONDS = 600  # a new list also repairs whatever else was written to our subjects
@@ -31,7 +35,10 @@ class _UnusableError(Exception):
 
 
 class Mirror:
-    def __init__(self, kind: Kind[Any], namespaces: list[str], kube: Kube, ledger: Ledger, problems: Problems) -> None:
+    def __init__(
+        self, kind: Kind[Any], namespaces: list[str], kube: Kube, ledger: Ledger, problems: Problems, faults: Faults
+    ) -> None:
+        self._faults = faults
         self._kind, self._kube, self._ledger, self._problems = kind, kube, ledger, problems
         self._definition = next((definition for definition in DEFINITIONS if definition.kind is kind), None)
         self._proofs: dict[str, datetime | None] = dict.fromkeys(namespaces)
@@ -44,6 +51,7 @@ class Mirror:
         deadline = time.monotonic() + _RELIST_SECONDS
         while time.monotonic() < deadline:
             self._proofs = dict.fromkeys(self._proofs)
+            self._faults.clear_all(FAULT_TOPIC, self._kind)  # the list finds those that are left
             try:
                 with ignoring(404):
                     with ignoring(410):  # our version has expired
@@ -85,13 +93,13 @@ class Mirror:
         gone = {key for key in self._ledger.live_keys() if len(self._proofs) == 1 or self._owns(namespace, key)}
         async for items, version in self._kube.pages(self._kind, namespace):  # noqa: B007
             await self._check_definition()
-            headers = list(map(header_of, items))
-            for header in headers:
-                self._note_generation(header)
-                gone.discard(header.key)
-            await self._ledger.write(
-                (header.key, event_for(self._kind, item)) for header, item in zip(headers, items, strict=True)
-            )
+            changes: list[Change] = []
+            for item in items:
+                identity = identity_of(item)
+                self._note_generation(identity)
+                gone.discard(identity.key)
+                changes += self._changes_for(identity, item)
+            await self._ledger.write(changes)
         await self._ledger.delete(gone)
         await self._prove(namespace, started)
         return version
@@ -101,29 +109,49 @@ class Mirror:
         changes: list[Change] = []
         edited = False
         for event in events:
-            header = header_of(event.object)
+            identity = identity_of(event.object)
             if event.type == "DELETED":
-                self._generations.pop(header.key, None)
-                changes.append((header.key, deletion()))
+                self._generations.pop(identity.key, None)
+                self._faults.clear(FAULT_TOPIC, self._kind, identity.key)
+                if has_subject(self._kind, identity.key):
+                    changes.append((identity.key, deletion()))
             elif event.type != "BOOKMARK":
-                edited |= self._note_generation(header)
-                changes.append((header.key, event_for(self._kind, event.object)))
+                edited |= self._note_generation(identity)
+                changes += self._changes_for(identity, event.object)
         if edited:  # a watch outlives a change of its CRD by a second, in which a pruned spec could get through
             await self._check_definition()
         await self._ledger.write(changes)
-        return header.metadata.resource_version
+        return identity.resource_version
+
+    def _changes_for(self, identity: Identity, raw: Raw) -> list[Change]:
+        """One, or none if not even a stub can be published."""
+        self._faults.clear(FAULT_TOPIC, self._kind, identity.key)
+        if not has_subject(self._kind, identity.key):
+            self._note_fault(identity, "its name is too long, so it is ignored")
+            return []
+        try:
+            event = event_for(self._kind, raw)
+        except Exception as error:
+            self._note_fault(identity, error)
+            event = ReconcileEvent(stub=Stub("it cannot be read", identity.uid, identity.generation))
+        if fault := fault_in(event, raw):
+            self._note_fault(identity, fault)
+        return [(identity.key, event)]
+
+    def _note_fault(self, identity: Identity, cause: str | Exception) -> None:
+        self._faults.note(FAULT_TOPIC, self._kind, identity, cause, UNTIL_CLEARED)
 
     def _owns(self, namespace: str, key: Key) -> bool:
         """The first namespace also clears away those that are no longer managed."""
         return key.namespace == namespace or (key.namespace not in self._proofs and namespace == min(self._proofs))
 
-    def _note_generation(self, header: Header) -> bool:
+    def _note_generation(self, identity: Identity) -> bool:
         """Whether it is a new spec, of a kind that another project's CRD would prune."""
         if not (self._definition and self._definition.adds_to_spec and self._definition.status_subresource):
             return False
-        known = self._generations.get(header.key)
-        self._generations[header.key] = header.metadata.uid, header.metadata.generation
-        return self._generations[header.key] != known
+        known = self._generations.get(identity.key)
+        self._generations[identity.key] = identity.uid, identity.generation
+        return self._generations[identity.key] != known
 
     async def _check_definition(self) -> None:
         if complaint := await self._complaint():

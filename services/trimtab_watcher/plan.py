@@ -1,6 +1,5 @@
 """Turns what the API server sent into what may go on the bus."""
 
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -8,45 +7,40 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from trimtab.api.catalogue import ANNOTATIONS
-from trimtab.api.kinds import Kind
-from trimtab.api.meta import Identity, Key, Model
-from trimtab.api.pod import Pod
-from trimtab.api.size import RESOURCES, Resource
+from trimtab.api.kinds import POD, Kind
+from trimtab.api.meta import Key
+from trimtab.api.nesting import DEPTH_LIMIT
+from trimtab.api.reading import UnreadableError, identity_of, read, resources_of, was_cut
 from trimtab.api.workloads import PodTemplate
-from trimtab.capacity.accounting import footprint
-from trimtab.messages.reconcile import ReconcileEvent, Stub
+from trimtab.capacity.stand_ins import taken_by
+from trimtab.messages.reconcile import RECONCILE, ReconcileEvent, Stub
 from trimtab.messages.subject import MESSAGE_LIMIT
 
-
-class _Placement(Model, frozen=True):
-    node_name: str = ""
+_SUBJECT_LIMIT = 1024  # NATS closes a connection that sends a line of 4 KiB
 
 
-class Header(Model, frozen=True):
-    """What can be read of any object, however odd the rest is."""
-
-    metadata: Identity
-    spec: _Placement | None = None
-
-    @property
-    def key(self) -> Key:
-        return self.metadata.key
-
-
-def header_of(raw: Raw) -> Header:
-    return msgspec.json.decode(raw, type=Header)
+def has_subject(kind: Kind[Any], key: Key) -> bool:
+    """The API server puts no limit on the names of some kinds, such as Events and disruption budgets."""
+    return len(RECONCILE[kind].name(*key)) <= _SUBJECT_LIMIT
 
 
 def event_for(kind: Kind[Any], raw: Raw) -> ReconcileEvent[Any]:
     """The object's listed fields, or a stub if they cannot be published."""
     try:
-        item = msgspec.json.decode(raw, type=kind.type)
-    except msgspec.ValidationError as error:
-        return _stub(raw, f"it cannot be read: {error}")
+        item = read(kind, raw)
+    except UnreadableError as error:
+        return _stub(kind, raw, error.problem)
     event = ReconcileEvent(_screened(kind.for_bus(item) if kind.for_bus else item))
     if len(raw) > MESSAGE_LIMIT // 2 and len(msgspec.json.encode(event)) > MESSAGE_LIMIT:
-        return _stub(raw, f"it is larger than {MESSAGE_LIMIT // 1024} KiB", _taken_by(item))
+        return _stub(kind, raw, f"it is larger than {MESSAGE_LIMIT // 1024} KiB")
     return event
+
+
+def fault_in(event: ReconcileEvent[Any], raw: Raw) -> str:
+    """Empty if the object has none."""
+    if event.stub:
+        return event.stub.problem
+    return f"a field that is nested over {DEPTH_LIMIT} levels deep is ignored" if was_cut(raw) else ""
 
 
 def _screened(item: Any) -> Any:
@@ -57,14 +51,11 @@ def _screened(item: Any) -> Any:
     return replace(item, metadata=replace(item.metadata, annotations=annotations))
 
 
-def _taken_by(item: object) -> dict[Resource, int] | None:
-    """Without it, one tenant's oversized pod would stop every resize on its node."""
-    with suppress(ValueError):
-        return {resource: footprint(item, resource) for resource in RESOURCES} if isinstance(item, Pod) else None
-    return None
-
-
-def _stub(raw: Raw, problem: str, takes: dict[Resource, int] | None = None) -> ReconcileEvent[Any]:
-    header = header_of(raw)
-    node = header.spec.node_name if header.spec else ""
-    return ReconcileEvent(stub=Stub(problem[:300], header.metadata.uid, header.metadata.generation, node, takes))
+def _stub(kind: Kind[Any], raw: Raw, problem: str) -> ReconcileEvent[Any]:
+    """A pod's says what it takes from its node, or one tenant's odd pod would stop every resize there."""
+    identity = identity_of(raw)
+    stub = Stub(problem[:300], identity.uid, identity.generation)
+    if kind is POD:
+        pod = resources_of(raw)
+        stub = replace(stub, node=pod.spec.node_name, takes=taken_by(pod))
+    return ReconcileEvent(stub=stub)

@@ -13,6 +13,7 @@ from trimtab.bus import streams
 from trimtab.bus.connection import Bus, BusSettings
 from trimtab.messages.reconcile import CLUSTER, RECONCILE, ReconcileEvent
 from trimtab.runtime import clock
+from trimtab.runtime.faults import Faults
 from trimtab.runtime.jobs import in_background
 from trimtab.runtime.problems import Problems
 from trimtab_sandbox import binaries
@@ -72,7 +73,7 @@ async def test_a_watcher_that_is_behind_does_not_call_itself_current(site, bus, 
     monkeypatch.setattr("trimtab_watcher.mirror._WATCH_SECONDS", 4)
     await site.apply(site.workload().service())
     ledger, made_at = HeldLedger(bus), []
-    async with in_background(Mirror(SERVICE, [site.name], site.kube, ledger, Problems()).run()):
+    async with in_background(Mirror(SERVICE, [site.name], site.kube, ledger, Problems(), Faults()).run()):
         await eventually(lambda: ledger.confirmed)
         ledger.open.clear()
         for number in range(edits):

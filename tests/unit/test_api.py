@@ -25,7 +25,7 @@ def test_quantity(text, value):
     assert quantity.parse(text) == value
 
 
-@pytest.mark.parametrize("text", ["200ms", "", "NaN", "1K", "1 Gi", "1e", "9" * 500, "\u0661", "1\n", "1_0"])
+@pytest.mark.parametrize("text", ["200ms", "", "NaN", "1K", "1 Gi", "1e", "\u0661", "1\n", "1_0"])
 def test_not_a_quantity(text):
     with pytest.raises(ValueError, match="is not a quantity"):
         quantity.parse(text)
@@ -33,6 +33,8 @@ def test_not_a_quantity(text):
 
 def test_whatever_the_api_server_accepts_has_a_value():
     assert [quantity.units("cpu", text) for text in ("1e102", "1e999999999", "1e-999999999")] == [2**62, 2**62, 1]
+    long = "9" * 5000, "0" * 5000 + "2", "1e" + "0" * 5000 + "3", "1" + "0" * 5000 + "e-5000", "-" + "9" * 50
+    assert [quantity.units("cpu", text) for text in long] == [2**62, 2000, 10**6, 1000, -(2**62)]
 
 
 def test_units_round_up_as_the_api_server_does():

@@ -74,4 +74,4 @@ def test_an_object_too_large_for_the_bus_becomes_a_stub_that_names_its_node():
 
 
 def test_an_unreadable_object_becomes_a_stub_that_names_the_field():
-    assert "$.spec.metric" in published(SLA, {"metadata": {"name": "web"}, "spec": {"metric": 5}}).stub.problem
+    assert "spec.metric: " in published(SLA, {"metadata": {"name": "web"}, "spec": {"metric": 5}}).stub.problem

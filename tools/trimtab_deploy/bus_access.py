@@ -11,6 +11,7 @@ from trimtab.messages.catalogue import CALLS, STREAMS
 from trimtab.messages.decisions import JOURNAL
 from trimtab.messages.leases import LEASES
 from trimtab.messages.nodescales import GRANTED
+from trimtab.messages.notices import NOTICES
 from trimtab.messages.reconcile import CLUSTER
 from trimtab.messages.subject import Stream
 from trimtab.runtime.role import Role
@@ -26,7 +27,7 @@ def users(passwords: Mapping[str, str]) -> list[Json]:
     """The `users` of a server's `authorization` block."""
     clients = Role(CLI_USER, asks=CALLS), Role(MATCHMAKER_USER, asks=allocation.CALLS)
     publishes = {role.name: set(_publishes(role)) for role in ROLES}
-    publishes[CLI_USER] = {_api("STREAM.MSG.GET", stream) for stream in (CLUSTER, LEASES.stream)}
+    publishes[CLI_USER] = {_api("STREAM.MSG.GET", stream) for stream in (CLUSTER, LEASES.stream, NOTICES.stream)}
     publishes[CLI_USER].update(_following([CLUSTER, GRANTED.stream, JOURNAL]))
     return [
         {
@@ -60,7 +61,7 @@ def _permissions(role: Role, publishes: Iterable[str]) -> Json:
 
 def _publishes(role: Role) -> Iterator[str]:
     yield from (subject.pattern for subject in role.publishes)
-    yield LEASES.name(role.name)
+    yield from (LEASES.name(role.name), f"{NOTICES.name(role.name)}.*")
     yield _api("STREAM.MSG.GET", LEASES.stream)
     followed = [subject.stream for subject in role.follows] + [CLUSTER] * (bool(role.caches) or role.owns_streams)
     yield from _following(followed)

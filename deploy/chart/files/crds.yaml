@@ -3939,10 +3939,6 @@ items:
                           type:
                             type: string
                           status:
-                            enum:
-                            - 'False'
-                            - 'True'
-                            - Unknown
                             type: string
                           reason:
                             type: string
@@ -4190,10 +4186,6 @@ items:
                       type:
                         type: string
                       status:
-                        enum:
-                        - 'False'
-                        - 'True'
-                        - Unknown
                         type: string
                       reason:
                         type: string

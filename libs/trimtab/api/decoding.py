@@ -49,7 +49,7 @@ def decode(raw: Raw | bytes, type_: type[T]) -> T:
 def loosely(raw: Raw | bytes) -> Any:
     """Plain values, without the fields that are null: to Kubernetes those are absent."""
     try:
-        return _without_nulls(_LOOSE.decode(raw))
+        return without_nulls(_LOOSE.decode(raw))
     except RecursionError:
         raise InputError("", "it is nested too deeply") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -67,7 +67,7 @@ def convert(value: object, type_: type[T], root: str = "") -> T:
         raise InputError(place.lstrip("."), cause[0].lower() + cause[1:200]) from error
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
+        return {key: without_nulls(each) for key, each in value.items() if each is not None}
+    return [without_nulls(each) for each in value] if isinstance(value, list) else value

@@ -5,7 +5,7 @@ The types of this package list only the fields that trimtab reads. Decoding drop
 """
 
 from datetime import datetime
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -82,7 +82,8 @@ class Condition(Model, frozen=True):
     """One aspect of an object's state."""
 
     type: str
-    status: Literal["True", "False", "Unknown"]
+    # Ours are held to these. Others' are not: GKE leaves one empty while a pod waits for its load balancer.
+    status: Annotated[str, Meta(extra_json_schema={"enum": ["False", "True", "Unknown"]})]
     reason: str = ""
     message: str = ""
     last_transition_time: Time | None = None

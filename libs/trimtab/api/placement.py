@@ -1,7 +1,5 @@
 """What nodes and pods say about where a pod may run."""
 
-from typing import Literal
-
 from msgspec import field
 
 from trimtab.api.meta import Model
@@ -14,7 +12,7 @@ REGION = "topology.kubernetes.io/region"
 
 class Taint(Model, frozen=True):
     key: str
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    effect: str
     value: str = ""
 
     def __str__(self) -> str:
@@ -63,9 +61,9 @@ class NodeAffinity(Model, frozen=True):
 class SpreadConstraint(Model, frozen=True):
     max_skew: int
     topology_key: str
-    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
+    when_unsatisfiable: str
     label_selector: LabelSelector | None = None
     min_domains: int = 1
-    node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
-    node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
     match_label_keys: tuple[str, ...] = ()

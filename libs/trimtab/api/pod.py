@@ -147,6 +147,7 @@ class PodSpec(Model, frozen=True):
 class ProbedCondition(Condition, frozen=True):
     """One aspect of an object's state, and when it was looked at."""
 
+    status: str  # a GameServer repeats its pod's, whatever they are
     last_probe_time: Time | None = None
 
 

@@ -1,7 +1,5 @@
 """Priority classes, runtime classes and disruption budgets."""
 
-from typing import Literal
-
 from msgspec import field
 
 from trimtab.api.meta import Model, Object
@@ -13,7 +11,7 @@ from trimtab.api.size import ResourceList
 class PriorityClass(Object, frozen=True):
     value: int = 0
     global_default: bool = False
-    preemption_policy: Literal["PreemptLowerPriority", "Never"] = "PreemptLowerPriority"
+    preemption_policy: str = "PreemptLowerPriority"
 
 
 class Overhead(Model, frozen=True):

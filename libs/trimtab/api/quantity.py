@@ -10,9 +10,10 @@ Quantity = int | str
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 _LARGEST = 2**62
+_DIGITS = 80  # that count
 _QUANTITY = re.compile(
-    r"(?P<number>[+-]?(?:\d{1,40}(?:\.\d{0,40})?|\.\d{1,40}))"
-    r"(?:[eE](?P<exponent>[+-]?\d{1,19})|(?P<suffix>[KMGTPE]i|[numkMGTPE]?))",
+    r"(?P<number>[+-]?(?:\d++(?:\.\d*+)?|\.\d++))"
+    r"(?:[eE](?P<exponent>[+-]?\d++)|(?P<suffix>[KMGTPE]i|[numkMGTPE]?))",
     re.ASCII,
 )
 
@@ -23,17 +24,18 @@ def parse(quantity: Quantity) -> Fraction:
     if (match := _QUANTITY.fullmatch(str(quantity))) is None:
         raise ValueError(f"{str(quantity)[:60]!r} is not a quantity")
     (whole, _, decimals), suffix = match["number"].partition("."), match["suffix"]
-    digits = int(whole + decimals) << _BINARY.get(suffix, 0)
-    # The API server accepts 1e999999999, whose exact value would cost time and memory and mean nothing more.
-    exponent = min(max(int(match["exponent"]), -200), 200) if suffix is None else _DECIMAL.get(suffix, 0)
-    exponent -= len(decimals)
-    return Fraction(digits * 10**exponent) if exponent >= 0 else Fraction(digits, 10**-exponent)
+    # The API server accepts 1e999999999 and any number of digits. Their exact value would cost time and mean no more.
+    digits = (whole + decimals).lstrip("+-0")
+    scale = float(match["exponent"]) if suffix is None else _DECIMAL.get(suffix, 0)
+    exponent = int(min(max(scale - len(decimals) + len(digits[_DIGITS:]), -200), 200))
+    value = (int(digits[:_DIGITS] or 0) << _BINARY.get(suffix, 0)) * Fraction(10) ** exponent
+    return -value if whole.startswith("-") else value
 
 
 @lru_cache(maxsize=16384)
 def units(resource: str, quantity: Quantity) -> int:
     """Millicores for CPU and whole units (bytes) for the rest, rounded up and capped as Kubernetes does."""
-    return min(math.ceil(parse(quantity) * (1000 if resource == "cpu" else 1)), _LARGEST)
+    return min(max(math.ceil(parse(quantity) * (1000 if resource == "cpu" else 1)), -_LARGEST), _LARGEST)
 
 
 def spell(resource: str, amount: int) -> str:

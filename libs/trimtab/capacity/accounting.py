@@ -29,7 +29,7 @@ def pod_amount(pod: Pod, resource: str) -> Amount:
     return Amount(request, pod_total(pod, lambda container: container.resources.amount(resource).limit))
 
 
-def held_by(pod: Pod, container: Container, resource: Resource) -> int:
+def held_by(pod: Pod, container: Container, resource: str) -> int:
     """While a resize is under way, a container holds the largest of its old and new requests."""
     wanted = amount_of(container.resources.requests, resource)
     status = pod.container_status(container.name)
@@ -42,7 +42,7 @@ def held_by(pod: Pod, container: Container, resource: Resource) -> int:
     return held if pending and pending.reason == "Infeasible" else wanted
 
 
-def footprint(pod: Pod, resource: Resource, assuming: Mapping[str, int] = {}) -> int:
+def footprint(pod: Pod, resource: str, assuming: Mapping[str, int] = {}) -> int:
     """What the pod takes from its node, optionally assuming that some containers held other requests."""
     if pod.finished:
         return 0

@@ -5,9 +5,11 @@ slower to decode than our trimmed types, so requests and replies bypass them.
 """
 
 import ssl
+import sys
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -18,7 +20,9 @@ from msgspec import Raw
 
 from trimtab.api.kinds import POD, Kind, T
 from trimtab.api.meta import Key, Model
+from trimtab.api.nesting import cut_deep_values
 from trimtab.api.pod import Pod
+from trimtab.api.reading import UnreadableError, read, resources_of
 from trimtab.errors import InputError, UnavailableError
 from trimtab.gate import Gate
 from trimtab.kube.settings import KubeSettings
@@ -71,6 +75,7 @@ class Kube:
         self._reads = Gate(_AT_ONCE, _PATIENCE)
         self._writes: dict[object, float] = {}  # when each one in flight began
         self._retry_listeners: list[Callable[[float], None]] = []
+        self.on_unreadable: Callable[[UnreadableError], None] = _warn
 
     async def __aenter__(self) -> "Kube":
         # The library takes 0.4 s and 38 MB to import, which a process that never calls the API server is spared.
@@ -103,22 +108,27 @@ class Kube:
     ) -> bytes:
         place = self._reads.place() if method == "GET" else self._writing(path)
         async with place, self._open(method, path, query or {}, _TIMEOUT, body, content_type) as response:
-            return await response.read()
+            return cut_deep_values(await response.read())
 
     async def get(self, kind: Kind[T], key: Key) -> T | None:
+        """Raises UnreadableError, as do the writes if their reply cannot be read."""
         with ignoring(404):
-            return msgspec.json.decode(await self.request("GET", kind.path(*key)), type=kind.type)
+            return read(kind, await self.request("GET", kind.path(*key)))
         return None
 
     async def list(self, kind: Kind[T], namespace: str = "", selector: str = "") -> list[T]:
-        decoder, pages = msgspec.json.Decoder(kind.type), self.pages(kind, namespace, selector)
-        return [decoder.decode(item) async for items, _ in pages for item in items]
+        """Those that can be read. `on_unreadable` hears of the others."""
+        pages = self.pages(kind, namespace, selector)
+        return [item async for items, _ in pages for raw in items if (item := self._readable(kind, raw))]
 
     async def pods_on(self, node: str, namespace: str = "") -> Sequence[Pod]:
-        """From the API server's own cache, which has them by node. A consistent list may read every pod from etcd."""
+        """From the API server's own cache, which has them by node. A consistent list may read every pod from etcd.
+
+        One that cannot be read still takes room, so it comes with its resources alone.
+        """
         query = {"fieldSelector": f"spec.nodeName={node}", "resourceVersion": "0"}
         page = msgspec.json.decode(await self.request("GET", POD.path(namespace), query=query), type=_Page)
-        return [msgspec.json.decode(item, type=Pod) for item in page.items or ()]
+        return [self._readable(POD, raw) or resources_of(raw) for raw in page.items or ()]
 
     async def pages(
         self, kind: Kind[T], namespace: str = "", selector: str = ""
@@ -157,7 +167,7 @@ class Kube:
             rest, (_, buffer_size) = b"", response.content.get_read_buffer_limits()
             async for chunk in response.content.iter_any():  # readline() fails on large objects
                 *lines, rest = (rest + chunk).split(b"\n")
-                events = [msgspec.json.decode(line, type=WatchEvent) for line in lines]
+                events = [msgspec.json.decode(cut_deep_values(line), type=WatchEvent) for line in lines]
                 if failure := next((event for event in events if event.type == "ERROR"), None):
                     status = msgspec.json.decode(failure.object, type=Status)
                     raise ApiError(status.code, status.message)
@@ -168,7 +178,7 @@ class Kube:
         manifest = {"apiVersion": kind.api_version, "kind": kind.name, **body}
         query = {"fieldManager": self._field_manager}
         reply = await self.request("POST", kind.path(namespace), manifest, query=query)
-        return msgspec.json.decode(reply, type=kind.type)
+        return read(kind, reply)
 
     async def patch(self, kind: Kind[T], key: Key, body: object, subresource: str = "") -> T:
         """A strategic merge patch for a built-in kind, so that lists merge by name; a plain one otherwise."""
@@ -217,6 +227,13 @@ class Kube:
         """It gets the seconds for which the API server has asked to be spared our writes."""
         self._retry_listeners.append(listener)
 
+    def _readable(self, kind: Kind[T], raw: Raw) -> T | None:
+        try:
+            return read(kind, raw)
+        except UnreadableError as error:
+            self.on_unreadable(error)
+            return None
+
     @asynccontextmanager
     async def _writing(self, path: str) -> AsyncIterator[None]:
         self._writes[write := object()] = time.monotonic()
@@ -233,7 +250,7 @@ class Kube:
     async def _patch(self, kind: Kind[T], path: str, body: object, style: str, query: Query) -> T:
         query = {"fieldManager": self._field_manager, **query}
         reply = await self.request("PATCH", path, body, query=query, content_type=f"application/{style}")
-        return msgspec.json.decode(reply, type=kind.type)
+        return read(kind, reply)
 
     @asynccontextmanager
     async def _open(
@@ -271,6 +288,16 @@ class Kube:
             refused = isinstance(getattr(error, "os_error", None), ConnectionRefusedError)
             cause = "connection refused" if refused else str(error) or "no answer"
             raise UnavailableError(f"cannot reach the API server at {self.host}: {cause}") from error
+
+
+def _warn(error: UnreadableError) -> None:
+    """For a command. A service puts its log in this place."""
+    _warn_once(ascii(str(error))[1:-1])
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr)
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> ApiError:

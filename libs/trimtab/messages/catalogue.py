@@ -6,6 +6,7 @@ from trimtab.messages import allocation, questions
 from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.leases import LEASES
 from trimtab.messages.nodescales import GRANTED, PROPOSED
+from trimtab.messages.notices import NOTICES
 from trimtab.messages.reconcile import RECONCILE, SYNCED
 from trimtab.messages.rollups import ROLLUPS
 from trimtab.messages.signals import SIGNALS
@@ -19,6 +20,7 @@ SUBJECTS: tuple[Subject[Any], ...] = (
     *RECONCILE.values(),
     SYNCED,
     LEASES,
+    NOTICES,
     *allocation.SUBJECTS,
     DECISIONS,  # its stream comes last, since NATS sets room aside for it
     MENTIONS,

@@ -6,7 +6,6 @@ from typing import Any, Generic
 from trimtab.api.catalogue import WATCHED
 from trimtab.api.kinds import Kind, T
 from trimtab.api.meta import Model, Time
-from trimtab.api.size import Resource
 from trimtab.messages.subject import Stream, Subject
 
 STALE_AFTER = 30.0  # seconds without a Synced message, after which reconcilers hold
@@ -20,7 +19,7 @@ class Stub(Model, frozen=True):
     uid: str = ""
     generation: int = 0
     node: str = ""
-    takes: dict[Resource, int] | None = None  # from that node, if a pod is only too large
+    takes: dict[str, int] | None = None  # from that node, if it is a pod
 
 
 class ReconcileEvent(Model, Generic[T], frozen=True):

@@ -10,7 +10,10 @@ from trimtab.api.owners import Lookup, typed_lookup
 from trimtab.bus.follower import Delivery
 from trimtab.messages.reconcile import CLUSTER, RECONCILE, STALE_AFTER, SYNCED, Availability
 from trimtab.runtime import clock
+from trimtab.runtime.faults import UNTIL_CLEARED, Faults
 from trimtab.runtime.store import Store
+
+_TOPIC = "cache"
 
 
 class Cache:
@@ -21,6 +24,7 @@ class Cache:
         self._kinds = {kind.token: kind for kind in self._stores}
         self._heard_at: dict[Kind[Any], float] = {}  # monotonic, so that no step of a clock makes old news fresh
         self.caught_up = False
+        self.faults = Faults()  # of its objects, for whoever works through them
 
     def __getitem__(self, kind: Kind[T]) -> Store[T]:
         return self._stores[kind]
@@ -30,8 +34,9 @@ class Cache:
         return typed_lookup(kinds, lambda kind, key: self[kind].get(key))
 
     def reset(self) -> None:
-        for store in self._stores.values():
+        for kind, store in self._stores.items():
             store.clear()
+            self.faults.clear_all(_TOPIC, kind)
 
     def accept(self, delivery: Delivery) -> None:
         if (kind := self._kinds.get(delivery.subject.split(".", 4)[3])) is None:
@@ -46,7 +51,12 @@ class Cache:
         event = subject.decode(delivery.payload)
         if (event.object.key != key) if event.object else not (event.stub or event.deleted_at):
             raise ValueError("the message does not describe the object that its subject names")
-        store.put(key, event.object, event.stub)
+        self.faults.clear(_TOPIC, kind, key)
+        try:
+            store.put(key, event.object, event.stub)
+        except Exception as error:
+            if event.object:
+                self.faults.note(_TOPIC, kind, event.object.metadata, error, UNTIL_CLEARED)
 
     def installed(self, kind: Kind[Any]) -> bool:
         synced = self[kind].synced

@@ -14,6 +14,7 @@ from typing import Generic
 from prometheus_client import Counter, Gauge, Histogram
 
 from trimtab.api.meta import Key
+from trimtab.api.reading import UnreadableError
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError
 from trimtab.runtime.backoff import backoff
@@ -36,6 +37,7 @@ class Controller(Generic[K]):
     leases: Leases
     stale_reason: Callable[[], str]
     on_unavailable: Callable[[UnavailableError], None]
+    on_fault: Callable[[K, Exception], None] | None = None  # names the key's object; without it, a failure is logged
     _failures: dict[K, int] = field(default_factory=dict)
     _resync_at: float = 0
 
@@ -98,9 +100,12 @@ class Controller(Generic[K]):
         self._failures[key] = failures = self._failures.get(key, 0) + 1
         conflict = isinstance(error, ApiError) and error.code == 409  # the cache was behind; plan again
         _RECONCILES.labels(self.name, "conflict" if conflict else "failed").inc()
-        if isinstance(error, UnavailableError) and not conflict:
-            self.on_unavailable(error)
-        elif not conflict and failures == 1:
+        if isinstance(error, UnavailableError) and not isinstance(error, UnreadableError):
+            if not conflict:
+                self.on_unavailable(error)
+        elif self.on_fault:
+            self.on_fault(key, error)
+        elif failures == 1:
             log.error("reconcile failed", controller=self.name, key=str(key), exc_info=error)
         retry_after = error.retry_after * random.uniform(1, 1.5) if isinstance(error, ApiError) else 0
         return max(backoff(failures, most=10), retry_after)

@@ -48,4 +48,4 @@ class Recorder:
         }
         await self._budget.spend(urgency=-1)
         with suppress(UnavailableError):  # an event is not worth failing a reconcile for
-            await self._kube.create(EVENT, namespace, event)
+            await self._kube.create(EVENT, namespace or "default", event)

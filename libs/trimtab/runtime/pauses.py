@@ -42,6 +42,10 @@ class Pauses:
         """As last read, for plans and reports."""
         return strictest((*self._in.get("", ()), *self._in.get(namespace, ())), namespace, parties)
 
+    def in_force(self) -> list[ActivePause]:
+        """As last read. The cluster's come first."""
+        return [pause for _, some in sorted(self._in.items()) for pause in sorted(some, key=lambda each: each.source)]
+
     async def check(self, namespace: str, parties: Collection[Target], *, shrinks: bool) -> None:
         """The last thing to await before a resize, a scale or a pod's removal. Raises PausedError."""
         self.checking += 1

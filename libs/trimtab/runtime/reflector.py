@@ -5,8 +5,6 @@ from collections.abc import Callable, Set
 from functools import partial
 from typing import Any, Protocol
 
-import msgspec
-
 from trimtab.bus.connection import Bus
 from trimtab.bus.follower import Delivery, follow
 from trimtab.bus.subscriptions import Subscriptions
@@ -105,5 +103,5 @@ class ShareReflector:
 def _deliver(sink: Sink | ShareSink, problems: Problems, delivery: Delivery) -> None:
     try:
         sink.accept(delivery)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+    except Exception as error:  # or the follower would not learn that it has caught up
         problems.skipped("bus", delivery.subject, str(error))

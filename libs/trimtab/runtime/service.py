@@ -5,12 +5,15 @@ import secrets
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Sequence, Set
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from functools import partial
 from typing import Any
 
 from prometheus_client import Gauge
 
 from trimtab.api.core import Node
 from trimtab.api.kinds import NODE, Kind
+from trimtab.api.meta import Identity
+from trimtab.api.reading import UnreadableError
 from trimtab.bus.connection import Bus, BusSettings
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError, Kube
@@ -28,6 +31,7 @@ from trimtab.runtime.jobs import Job, until_first
 from trimtab.runtime.journal import Journal
 from trimtab.runtime.leases import Leases
 from trimtab.runtime.node_scales_cache import NodeScalesCache
+from trimtab.runtime.notices import publish_notices
 from trimtab.runtime.partitions import PARTITIONS, partition_of
 from trimtab.runtime.pauses import READ_PAUSES, Pauses
 from trimtab.runtime.problems import Problems
@@ -55,7 +59,9 @@ class Service:
         self._on_bus = bool(settings.nats_url) or not role.works_alone
         self.bus = Bus(settings if self._on_bus else BusSettings(), role.name)
         self.kube = Kube(settings, role.writes_as or role.account)
+        self.kube.on_unreadable = self._skip
         self.cache = Cache(role.caches)
+        self.faults = self.cache.faults
         self.pauses, self._obeys_pauses = Pauses(self.kube), set(READ_PAUSES) <= set(role.permissions)
         self.leases = Leases(self.bus, role.name, self.instance, partitions, self._describe)
         self._jobs: list[Callable[[], Job]] = [lambda: self.leases.run(self.problems)]
@@ -66,6 +72,7 @@ class Service:
         self._starting = ["starting"]
         self.requests = RequestServer(self.bus, role.account)
         self.journal = Journal(self.bus, role.name)
+        self.background(lambda: publish_notices(self.bus, role.name, self.instance, self.faults, self.pauses))
         if DECISIONS in role.publishes:
             self.background(self.journal.run)
             self.leases.on_change(self.journal.start_afresh)
@@ -132,11 +139,17 @@ class Service:
         keys: Callable[[], Iterable[K]],
         needs: Sequence[Kind[Any]] | None = None,
         partition: Callable[[K], str] = partition_of,
+        kind: Kind[Any] | None = None,
     ) -> Controller[K]:
-        """`keys` lists all work, for a resync. It holds while a kind in `needs` (by default, any) is in doubt."""
+        """`keys` lists all work, for a resync. It holds while a kind in `needs` (by default, any) is in doubt.
+
+        If the keys name objects of a cached `kind`, one whose reconcile fails is named as being at fault.
+        """
         kinds = self.role.caches if needs is None else needs
         stale_reason = lambda: self.cache.stale_reason(kinds) or self._pauses_stale_reason()  # noqa: E731
         controller = Controller(name, reconcile, keys, partition, self.leases, stale_reason, self.unavailable)
+        if kind:
+            controller.on_fault = partial(self._blame, name, kind)
         self.pauses.on_change(controller.look_again)
         self.background(controller.run)
         return controller
@@ -176,6 +189,15 @@ class Service:
                 stack.push_async_callback(self._leave)
             await until_first(*jobs)
         log.info("stopped")
+
+    def _blame(self, topic: str, kind: Kind[Any], key: Any, error: Exception) -> None:
+        item, stub = self.cache[kind].get(key), self.cache[kind].stubs.get(key)
+        about = item.metadata if item else Identity(key.name, key.namespace, stub.uid if stub else "")
+        self.faults.note(topic, kind, about, error)
+
+    def _skip(self, error: UnreadableError) -> None:
+        """The watcher names the object."""
+        self.problems.skipped("list", f"{error.kind} {error.identity.key}", error.problem)
 
     def _reflect_share(self, subject: Subject[Any], share: Callable[[], Set[str]], sink: ShareSink) -> ShareReflector:
         reflector = ShareReflector(self.bus, subject, share, sink, self.problems)

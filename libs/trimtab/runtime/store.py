@@ -1,6 +1,7 @@
 """The cached objects of one kind."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from typing import Generic
 
 from trimtab.api.kinds import T
@@ -14,6 +15,7 @@ class Index(Generic[T]):
     def __init__(self, values_of: Callable[[T], Iterable[Hashable]]) -> None:
         self._values_of = values_of
         self._objects: dict[Hashable, dict[Key, T]] = {}
+        self._left_out: set[Key] = set()  # those whose values could not be derived
 
     def __getitem__(self, value: Hashable) -> list[T]:
         return list(self._objects.get(value, {}).values())
@@ -22,13 +24,20 @@ class Index(Generic[T]):
         return list(self._objects)
 
     def update(self, old: T | None, new: T | None) -> None:
-        if old is not None:
-            for value in self._values_of(old):
+        if old is not None and old.key in self._left_out:
+            self._left_out.remove(old.key)
+        elif old is not None:
+            for value in set(self._values_of(old)):
                 del self._objects[value][old.key]
                 if not self._objects[value]:
                     del self._objects[value]
         if new is not None:
-            for value in self._values_of(new):
+            try:
+                values = list(self._values_of(new))
+            except Exception:
+                self._left_out.add(new.key)
+                raise
+            for value in values:
                 self._objects.setdefault(value, {})[new.key] = new
 
 
@@ -59,12 +68,15 @@ class Store(Generic[T]):
     def on_change(self, listener: Callable[[T], None]) -> None:
         """Call the listener with the old and with the new version, after the store has changed."""
 
-        def notify(old: T | None, new: T | None) -> None:
-            for version in (old, new):
-                if version is not None:
-                    listener(version)
+        def with_old(old: T | None, _: T | None) -> None:
+            if old is not None:
+                listener(old)
 
-        self._listeners.append(notify)
+        def with_new(_: T | None, new: T | None) -> None:
+            if new is not None:
+                listener(new)
+
+        self._listeners += [with_old, with_new]  # apart, since the one may fail where the other does not
 
     def on_put(self, listener: Callable[[T | None, T | None], None]) -> None:
         """Call the listener with both versions at once."""
@@ -74,6 +86,7 @@ class Store(Generic[T]):
         self._stub_listeners.append(listener)
 
     def put(self, key: Key, new: T | None, stub: Stub | None = None) -> None:
+        """Raises what a listener has raised, but only when all have heard."""
         old = self._objects.pop(key, None)
         self.stubs.pop(key, None)
         if new is not None:
@@ -82,10 +95,17 @@ class Store(Generic[T]):
             self.stubs[key] = stub
             for stub_listener in self._stub_listeners:
                 stub_listener(key)
+        failure = None
         for listener in self._listeners:
-            listener(old, new)
+            try:
+                listener(old, new)
+            except Exception as error:
+                failure = error
+        if failure:
+            raise failure
 
     def clear(self) -> None:
         self.synced = None
         for key in self.keys():
-            self.put(key, None)
+            with suppress(Exception):  # the object that a listener fails on is gone all the same
+                self.put(key, None)

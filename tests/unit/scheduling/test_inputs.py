@@ -120,7 +120,7 @@ REFUSED = {
     "Node a: status.capacity.memory: '8 GB' is not a quantity": node("a", memory="8 GB"),
     "Node a: status.images[0].sizeBytes": node("a", images={"app:1": 10**30}),
     "Node a: status.capacity.memory: it is above 64Pi": node("a", memory="1Ei"),
-    "Node a: spec.taints[0].effect: invalid enum value 'Never'": node("a", taints=[{"key": "k", "effect": "Never"}]),
+    "Node a: spec.taints[0].effect: 'Never' is not allowed": node("a", taints=[{"key": "k", "effect": "Never"}]),
     "line 1: kind: 'pod' is not a kind": "kind: pod",
     "line 1: not valid YAML or JSON: found character that cannot start any token; remove the Markdown": "```yaml\na: b",
     "line 1: Pod: metadata: object missing required field `name`": "kind: Pod\nmetadata: {labels: {}}",

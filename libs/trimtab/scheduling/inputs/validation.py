@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from trimtab.api import policy, storage
-from trimtab.api.core import LimitRange, Node
+from trimtab.api.core import LimitRange, Node, NodeSpec
 from trimtab.api.placement import NodeAffinity, NodeSelector, NodeSelectorTerm, SpreadConstraint, Toleration
 from trimtab.api.pod import AffinityTerm, Container, PodAffinity, PodSpec, PodStatus
 from trimtab.api.quantity import units
@@ -16,12 +16,16 @@ from trimtab.scheduling.requests import MAX_AMOUNT, STANDARD, is_extended, is_sc
 from trimtab.scheduling.terms import NO_AFFINITY
 
 _REQUIRED, _PREFERRED = (f"{force}DuringSchedulingIgnoredDuringExecution" for force in ("required", "preferred"))
+_EFFECTS = "NoSchedule", "PreferNoSchedule", "NoExecute"
+_PREEMPTION_POLICIES = "PreemptLowerPriority", "Never"
 
 
 def check_object(item: Any) -> None:
     """Any kind but pods and workloads, which are checked as they are admitted."""
     match item:
-        case Node(status=status):
+        case Node(spec=NodeSpec(taints=taints), status=status):
+            for index, taint in enumerate(taints):
+                _check_choice(taint.effect, _EFFECTS, f"spec.taints[{index}].effect")
             for name, amounts in ("allocatable", status.allocatable), ("capacity", status.capacity):
                 check_amounts(amounts, f"status.{name}")
                 if huge := [resource for resource, each in amounts.items() if units(resource, each) > MAX_AMOUNT]:
@@ -34,6 +38,7 @@ def check_object(item: Any) -> None:
                     check_amounts(getattr(each, name), f"spec.limits[{index}].{field}")
         case policy.PriorityClass(value=value):
             _check_range(value, -(2**31), 2**31 - 1, "value")
+            _check_choice(item.preemption_policy, _PREEMPTION_POLICIES, "preemptionPolicy")
         case policy.RuntimeClass():
             check_amounts(item.overhead.pod_fixed, "overhead.podFixed")
         case policy.PodDisruptionBudget(spec=budget):
@@ -72,7 +77,7 @@ def check_pod(spec: PodSpec) -> None:
         _check_requirements(spec.resources, "spec.resources")
     check_amounts(spec.overhead, "spec.overhead")
     _check_range(spec.priority, -(2**31), 2**31 - 1, "spec.priority")
-    _check_choice(spec.preemption_policy, ("PreemptLowerPriority", "Never"), "spec.preemptionPolicy")
+    _check_choice(spec.preemption_policy, _PREEMPTION_POLICIES, "spec.preemptionPolicy")
     for index, toleration in enumerate(spec.tolerations):
         _check_toleration(toleration, f"spec.tolerations[{index}]")
     if spec.topology_spread_constraints:
@@ -125,6 +130,9 @@ def check_spread(constraints: Sequence[SpreadConstraint], path: str) -> None:
         place = f"{path}[{index}]"
         _check_range(each.max_skew, 1, 2**31 - 1, f"{place}.maxSkew")
         _check_range(each.min_domains, 1, 2**31 - 1, f"{place}.minDomains")
+        _check_choice(each.when_unsatisfiable, ("DoNotSchedule", "ScheduleAnyway"), f"{place}.whenUnsatisfiable")
+        _check_choice(each.node_affinity_policy, ("Honor", "Ignore"), f"{place}.nodeAffinityPolicy")
+        _check_choice(each.node_taints_policy, ("Honor", "Ignore"), f"{place}.nodeTaintsPolicy")
         check_selector(each.label_selector, f"{place}.labelSelector")
         if not each.topology_key or (each.topology_key, each.when_unsatisfiable) in seen:
             raise InputError(f"{place}.topologyKey", "it is used twice" if each.topology_key else "it is empty")
@@ -177,7 +185,7 @@ def _check_term(term: AffinityTerm, path: str) -> None:
 
 def _check_toleration(toleration: Toleration, path: str) -> None:
     _check_choice(toleration.operator or "Equal", ("Equal", "Exists"), f"{path}.operator")
-    _check_choice(toleration.effect or "NoSchedule", ("NoSchedule", "PreferNoSchedule", "NoExecute"), f"{path}.effect")
+    _check_choice(toleration.effect or "NoSchedule", _EFFECTS, f"{path}.effect")
     if not toleration.key and toleration.operator != "Exists":
         raise InputError(f"{path}.operator", "without a key it must be Exists")
 
