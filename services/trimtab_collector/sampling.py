@@ -10,7 +10,7 @@ from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.samples import Sample, Usage
 from trimtab.messages.signals import Signal
-from trimtab.metrics import kubernetes, promql
+from trimtab.metrics import kubernetes, measurements
 from trimtab.metrics.config import MetricsConfig
 from trimtab.metrics.prometheus import Prometheus
 from trimtab.metrics.shared_calls import SharedCall, SharedCalls, fresh
@@ -103,10 +103,6 @@ class Sampler:
             scope = Scope(
                 managed.key.namespace, policy.container, tuple(sorted(pods)), policy.target, policy.percentile
             )
-            result = await self._prometheus.query(promql.query_for(scope, queries, window), scope.namespace)
-            return (
-                promql.samples_in(result, scope, queries) if queries else Answer(),
-                promql.usage_in(result, scope, window) if window else Answer(),
-            )
+            return await measurements.measure(self._prometheus, scope, queries, window)
 
         return self._calls.once((managed.sla.metadata.uid, policy), ask)

@@ -14,8 +14,8 @@ from trimtab.api.selector import LabelSelector
 from trimtab.api.selector_text import parse_selector
 from trimtab.kube.client import ApiError, Kube
 from trimtab.kube.discovery import Discovery, UnknownKindError, is_path_segment
+from trimtab.metrics.name_patterns import literal
 from trimtab.metrics.queries import Members
-from trimtab.metrics.rule_queries import literal
 from trimtab.metrics.rules import PodNamePattern
 from trimtab.runtime.cache import Cache
 from trimtab_horizontal.failure import ConditionError

@@ -8,7 +8,7 @@ import aiohttp
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import Kube
 from trimtab.messages.samples import Usage
-from trimtab.metrics import kubernetes, promql
+from trimtab.metrics import kubernetes, measurements
 from trimtab.metrics.config import MetricsConfig, PrometheusConfig
 from trimtab.metrics.prometheus import Prometheus
 from trimtab.metrics.source import Scope, SourceError
@@ -33,9 +33,9 @@ async def read_usage(
     if server := config.prometheus:
         scope = Scope(namespace, container, tuple(sorted(pods)), target=1)
         async with prometheus_at(server) as prometheus:
-            result = await prometheus.query(promql.query_for(scope, None, server.usage_window), namespace)
-        if found := promql.usage_in(result, scope, server.usage_window).found:
-            return found
+            _, usage = await measurements.measure(prometheus, scope, None, server.usage_window)
+        if usage.found:
+            return usage.found
     with suppress(SourceError):
         found = (await kubernetes.resource_usage(kube, namespace, container)).found
         return {pod: usage for pod, usage in found.items() if pod in pods}

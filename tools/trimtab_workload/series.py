@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from trimtab.api.decoding import decode, within
 from trimtab.errors import InputError
 from trimtab.forecasting.series import Floats
+from trimtab.metrics.completeness import Completeness
 from trimtab_workload.csv_table import Column, quoted
 
 _COUNTER_NAME = re.compile(r"\w_(total|count|sum)\b")
@@ -26,7 +27,7 @@ class _Matrix(Struct):
     result: list[_Range]
 
 
-class _Reply(Struct):
+class _Reply(Completeness, frozen=True, kw_only=True):
     data: _Matrix
 
 
@@ -43,8 +44,10 @@ def as_load(name: str, times: Floats, values: Floats, warnings: list[str]) -> tu
 
 def read_range_reply(text: str, warnings: list[str]) -> tuple[Floats, Floats]:
     """The sum of the series in a reply of Prometheus's query_range, by Unix time."""
-    series = []
-    for index, each in enumerate(decode(text.encode(), _Reply).data.result):
+    reply, series = decode(text.encode(), _Reply), []
+    if reply.gap:
+        warnings.append(f"the reply is partial, so its load may be too low: {quoted(reply.gap)}")
+    for index, each in enumerate(reply.data.result):
         with within(f"data.result[{index}]"):
             series.append(as_load(each.metric.get("__name__", ""), *_samples(each), warnings))
     times, values = np.hstack([np.empty((2, 0)), *series])

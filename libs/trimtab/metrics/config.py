@@ -12,6 +12,7 @@ from yarl import URL
 from trimtab.api.duration import read_duration
 from trimtab.api.meta import Model
 from trimtab.errors import InputError
+from trimtab.metrics.source import GRPC_SERVER_FAULTS
 from trimtab.metrics.sources import SIDECAR, SOURCES
 
 _PLACEHOLDERS = {"namespace", "pods", "container", "window", "quantile"}
@@ -31,7 +32,7 @@ class Queries(Model, frozen=True, forbid_unknown_fields=True):
     percentile_time: str = ""  # seconds, at $quantile
     buckets: str = ""  # one series per `le`, in seconds, for a time that is estimated from them
     window: str = "1m"
-    max_age: str = "90s"
+    max_age: str = "2m"
 
     def signals(self) -> dict[str, str]:
         fields = zip(self.__struct_encode_fields__, msgspec.structs.astuple(self), strict=True)
@@ -79,15 +80,27 @@ def _istio(series: str, extra: str = "") -> str:
     return f"istio_request_duration_milliseconds_{series}{{{labels}}}"
 
 
-def _rate(selector: str) -> str:
-    return f"sum by (pod) (rate({selector}[$window]))"
+def _per_pod(rates: str) -> str:
+    """A pod that two jobs or two replicas of Prometheus scrape counts once."""
+    return f"max by (pod) (sum by (pod, job, instance, prometheus, prometheus_replica) ({rates}))"
 
+
+def _rate(series: str, extra: str = "") -> str:
+    return f"rate({_istio(series, extra)}[$window])"
+
+
+_FAILURES = (
+    ',response_code=~"5..|0"',
+    f',grpc_response_status=~"{"|".join(GRPC_SERVER_FAULTS)}"',
+    ',response_flags=~".*(UC|UR|UT|UPE).*"',  # the application broke off, perhaps after its 200 had gone out
+)
 
 ISTIO = Queries(
-    response_time=f"{_rate(_istio('sum'))} / {_rate(_istio('count'))} / 1000",
-    request_rate=_rate(_istio("count")),
-    error_rate=_rate(_istio("count", ',response_code=~"5..|0"')),
-    percentile_time=f"histogram_quantile($quantile, sum by (pod, le) (rate({_istio('bucket')}[$window]))) / 1000",
+    response_time=f"sum by (pod) ({_rate('sum')}) / sum by (pod) ({_rate('count')}) / 1000",
+    request_rate=_per_pod(_rate("count")),
+    error_rate=_per_pod(" or ".join(_rate("count", failure) for failure in _FAILURES)),
+    percentile_time=f"histogram_quantile($quantile, sum by (pod, le) ({_rate('bucket')})) / 1000",
+    buckets=f'label_replace(count by (le) ({_istio("bucket")}), "le", "$${{1}}e-3", "le", "([0-9.]+)")',  # from ms
     sample_time=f"max by (pod) (timestamp({_istio('count')}))",
 )
 

@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Raw
 
 from trimtab.api import duration, quantity
-from trimtab.api.kinds import POD_METRICS
 from trimtab.api.meta import Model, ObjectMeta, Time
 from trimtab.api.size import ResourceList
 from trimtab.errors import UnavailableError
@@ -18,6 +17,7 @@ from trimtab.messages.samples import Sample, Usage
 from trimtab.metrics.sidecar_format import KOSMOS_WINDOW, SidecarReply
 from trimtab.metrics.source import Answer, SourceError, checked
 
+_RESOURCE_VERSIONS = ("v1beta1", "v1")  # they have the same fields
 CUSTOM_VERSIONS = ("v1beta2", "v1beta1")
 MALFORMED = (msgspec.DecodeError, ValueError, KeyError, OverflowError)
 
@@ -53,7 +53,7 @@ class PodMetrics(Model, frozen=True):
 async def resource_usage(kube: Kube, namespace: str, container: str, known: Mapping[str, Usage] = {}) -> Answer[Usage]:
     """`known` is an earlier answer. The server measures less often than it is asked, so most of that still stands."""
     answer = Answer[Usage]()
-    for item in await items_at(kube, POD_METRICS.path(namespace)):
+    for item in await pod_metrics(kube, namespace):
         name = "(unnamed)"
         try:
             pod = msgspec.json.decode(item, type=PodMetrics)
@@ -68,6 +68,19 @@ async def resource_usage(kube: Kube, namespace: str, container: str, known: Mapp
         except MALFORMED as error:
             answer.problems[name] = f"metrics.k8s.io gave malformed usage: {error}"
     return answer
+
+
+async def pod_metrics(kube: Kube, namespace: str, query: Query | None = None) -> list[Raw]:
+    """The namespace's PodMetrics, from whichever version answers. An upgrade can leave a dead one registered."""
+    failure = None
+    for version in _RESOURCE_VERSIONS:
+        path = f"/apis/metrics.k8s.io/{version}/namespaces/{quote(namespace, safe='')}/pods"
+        try:
+            with ignoring(404):
+                return await items_at(kube, path, query)
+        except SourceError as error:
+            failure = failure or error
+    raise failure or SourceError("metrics.k8s.io is not installed")
 
 
 async def custom_samples(kube: Kube, namespace: str) -> Answer[Sample]:
@@ -104,21 +117,20 @@ async def _custom_items(kube: Kube, namespace: str, metric: str, *, required: bo
     for version in CUSTOM_VERSIONS:
         with ignoring(404):
             root = f"/apis/custom.metrics.k8s.io/{version}/namespaces/{quote(namespace, safe='')}"
-            return await items_at(kube, f"{root}/pods/*/{metric}", explain_absence=False)
+            return await items_at(kube, f"{root}/pods/*/{metric}")
     if required:
         raise SourceError(f"custom.metrics.k8s.io does not serve {metric} for pods")
     return []
 
 
-async def items_at(kube: Kube, path: str, query: Query | None = None, *, explain_absence: bool = True) -> list[Raw]:
+async def items_at(kube: Kube, path: str, query: Query | None = None) -> list[Raw]:
+    """Raises ApiError if the path is not served, and SourceError for any other failure."""
     api = path.split("/")[2]
     try:
         return msgspec.json.decode(await kube.request("GET", path, query=query), type=_List).items or []
     except UnavailableError as error:
         if isinstance(error, ApiError) and error.code == 404:
-            if not explain_absence:
-                raise
-            raise SourceError(f"{api} is not installed") from error
+            raise
         raise SourceError(f"{api}: {error}") from error
     except msgspec.DecodeError as error:
         raise SourceError(f"{api} gave a malformed list: {error}") from error

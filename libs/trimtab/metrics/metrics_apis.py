@@ -10,13 +10,12 @@ import msgspec
 from msgspec import Raw
 
 from trimtab.api import duration, quantity
-from trimtab.api.kinds import POD_METRICS
 from trimtab.api.meta import Model, Time
 from trimtab.api.selector import LabelSelector
 from trimtab.api.selector_text import spell_selector
 from trimtab.kube.client import Kube, ignoring
 from trimtab.kube.discovery import Discovery, UnknownKindError, is_path_segment
-from trimtab.metrics.kubernetes import CUSTOM_VERSIONS, MALFORMED, MetricValue, PodMetrics, items_at
+from trimtab.metrics.kubernetes import CUSTOM_VERSIONS, MALFORMED, MetricValue, PodMetrics, items_at, pod_metrics
 from trimtab.metrics.queries import ExternalQuery, Members, ObjectQuery, Query, Reading, ResourceQuery
 from trimtab.metrics.source import SourceError
 
@@ -55,7 +54,7 @@ class MetricsApis:
             return Reading(float(total), pod.timestamp, pod.metadata.name, duration.seconds(pod.window))
 
         selection = {"labelSelector": query.pods.selector or ""}
-        return _readings(await items_at(self._kube, POD_METRICS.path(query.namespace), selection), PodMetrics, read)
+        return _readings(await pod_metrics(self._kube, query.namespace, selection), PodMetrics, read)
 
     async def _custom(self, query: ObjectQuery) -> list[Reading]:
         def read(item: MetricValue) -> Reading:
@@ -67,7 +66,7 @@ class MetricsApis:
         for version in CUSTOM_VERSIONS:
             with ignoring(404):
                 at = f"/apis/custom.metrics.k8s.io/{version}/{path}"
-                return _readings(await items_at(self._kube, at, selection, explain_absence=False), MetricValue, read)
+                return _readings(await items_at(self._kube, at, selection), MetricValue, read)
         raise SourceError(f"no Prometheus rule and no custom.metrics.k8s.io serves {query.metric[:100]}")
 
     async def _objects(self, query: ObjectQuery) -> str:
@@ -89,7 +88,7 @@ class MetricsApis:
             with ignoring(404):
                 root = f"/apis/external.metrics.k8s.io/v1beta1/namespaces/{_segment(query.namespace)}"
                 selection = {"labelSelector": _spelt(query.selector)}
-                items = await items_at(self._kube, f"{root}/{_segment(query.metric)}", selection, explain_absence=False)
+                items = await items_at(self._kube, f"{root}/{_segment(query.metric)}", selection)
                 return _readings(items, _ExternalValue, read)
         raise SourceError(f"no Prometheus rule and no external.metrics.k8s.io serves {query.metric[:100]}")
 

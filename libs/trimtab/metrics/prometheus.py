@@ -11,12 +11,14 @@ import msgspec
 
 from trimtab.api.meta import Model
 from trimtab.errors import InputError
+from trimtab.metrics.completeness import Completeness
 from trimtab.metrics.config import PrometheusConfig
 from trimtab.metrics.promql import Series
 from trimtab.metrics.source import SourceError, bounded_body
 
 _REPLY_LIMIT = 32 * 1024 * 1024
-
+# Thanos and VictoriaMetrics otherwise answer from whichever of their stores are up.
+_WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
 
 T = TypeVar("T")
 
@@ -29,8 +31,9 @@ class _Data(Model, Generic[T], frozen=True):
     result: list[T]
 
 
-class _Reply(Model, Generic[T], frozen=True):
+class _Reply(Completeness, Generic[T], frozen=True):
     data: _Data[T] | None = None
+    status: str = ""
     error: str = ""
 
 
@@ -43,6 +46,7 @@ def query_session() -> aiohttp.ClientSession:
 class Prometheus:
     def __init__(self, config: PrometheusConfig, session: aiohttp.ClientSession) -> None:
         self._config, self._session = config, session
+        self._name, self._options = f"Prometheus at {config.url}", _WHOLE_ANSWERS
         try:
             self._tls = ssl.create_default_context(cafile=config.ca_file or None)
             if config.cert_file:
@@ -51,30 +55,40 @@ class Prometheus:
         except (OSError, ValueError) as error:
             raise InputError("prometheus", f"its credentials cannot be loaded ({error})") from error
 
-    async def query(self, promql: str, namespace: str) -> list[Series]:
-        return await self.call("query", {"query": promql}, namespace, Series)
+    async def query(self, promql: str, namespace: str, at: float | None = None) -> list[Series]:
+        when = {} if at is None else {"time": f"{at:.3f}"}
+        return await self.call("query", {"query": promql} | when, namespace, Series)
 
     async def call(self, endpoint: str, form: dict[str, str], namespace: str, result: type[T]) -> list[T]:
-        server = f"Prometheus at {self._config.url}"
+        """Raises SourceError, also for an answer that may be partial: a sum that came out low would shrink things."""
         try:
-            async with self._session.post(
-                f"{self._config.url.rstrip('/')}/api/v1/{endpoint}",
-                data=form,
-                headers=self._headers(namespace),
-                ssl=self._tls,
-                allow_redirects=False,
-            ) as response:
-                if response.status not in (200, 400, 422):
-                    raise SourceError(f"{server} answered {response.status}")
-                body = await bounded_body(response, _REPLY_LIMIT)
+            status, body = await self._post(endpoint, form | self._options, namespace)
+            if status == 400 and b"partial_response" in body:  # Google's refuses a parameter that it does not know
+                status, body = await self._post(endpoint, form, namespace)
+                if status == 200:
+                    self._options = {}
             reply = msgspec.json.decode(body, type=_Reply[result])  # type: ignore[valid-type]
         except (aiohttp.ClientError, OSError) as error:
-            raise SourceError(f"cannot reach {server}: {getattr(error, 'strerror', None) or error}") from error
+            raise SourceError(f"cannot reach {self._name}: {getattr(error, 'strerror', None) or error}") from error
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
-            raise SourceError(f"{server} gave a malformed reply: {error}") from error
-        if reply.data is None:
-            raise RefusedQueryError(f"{server} refused the query: {reply.error[:200]}")
+            raise SourceError(f"{self._name} gave a malformed reply: {error}") from error
+        if reply.data is None or reply.status == "error":
+            raise RefusedQueryError(f"{self._name} refused the query: {reply.error[:200]}")
+        if reply.gap:
+            raise SourceError(f"{self._name} gave a partial answer: {reply.gap[:200]}")
         return reply.data.result
+
+    async def _post(self, endpoint: str, form: dict[str, str], namespace: str) -> tuple[int, bytes]:
+        async with self._session.post(
+            f"{self._config.url.rstrip('/')}/api/v1/{endpoint}",
+            data=form,
+            headers=self._headers(namespace),
+            ssl=self._tls,
+            allow_redirects=False,
+        ) as response:
+            if response.status not in (200, 400, 422):
+                raise SourceError(f"{self._name} answered {response.status}")
+            return response.status, await bounded_body(response, _REPLY_LIMIT)
 
     def _headers(self, namespace: str) -> dict[str, str]:
         """Secrets are read each time, so that they can be rotated."""

@@ -12,9 +12,11 @@ from trimtab.api import duration
 from trimtab.api.meta import Model
 from trimtab.messages.samples import Sample, Usage
 from trimtab.metrics.config import Queries
+from trimtab.metrics.name_patterns import query_naming
 from trimtab.metrics.source import Answer, Scope, checked
 
 _SIGNAL = "trimtab_signal"
+_LAST_TIME = 2**33  # Unix seconds; a later one is in some other unit
 _CONTAINER = '{namespace="$namespace",pod=~"$pods",container="$container"}'
 
 
@@ -43,22 +45,28 @@ def query_for(scope: Scope, queries: Queries | None, usage_window: str | None) -
     values = {
         "namespace": _quoted(scope.namespace),
         "container": _quoted(scope.container),
-        "pods": _quoted(_any_of(scope.pods)),
         "quantile": f"{scope.percentile / 100:.6g}",
     }
-    parts = []
-    for signals, window in groups:
-        for name, template in signals.items():
-            query = Template(template).safe_substitute(values, window=f"{round(duration.seconds(window) * 1000)}ms")
-            parts.append(f'label_replace(({query}\n), "{_SIGNAL}", "{name}", "", "")')  # a comment ends at \n
-    return " or ".join(parts)
+
+    def build(pods: str) -> str:
+        parts, quoted_pods = [], _quoted(pods)
+        for signals, window in groups:
+            milliseconds = f"{round(duration.seconds(window) * 1000)}ms"
+            for name, template in signals.items():
+                query = Template(template).safe_substitute(values, pods=quoted_pods, window=milliseconds)
+                parts.append(f'label_replace(({query}\n), "{_SIGNAL}", "{name}", "", "")')  # a comment ends at \n
+        return " or ".join(parts)
+
+    return query_naming(scope.pods, build)
 
 
 def samples_in(result: list[Series], scope: Scope, queries: Queries) -> Answer[Sample]:
     answer, window = Answer[Sample](), duration.seconds(queries.window)
     edges = (series.metric.get("le", "") for series in result if series.metric.get(_SIGNAL) == "buckets")
-    bucket_ratio = _bucket_ratio(edges, scope.target) if queries.buckets else None
+    bucket_ratio = _bucket_ratio(edges, scope.target) if "buckets" in _signals(queries, scope) else None
     for pod, signals in _by_pod(result, scope, queries.signals().keys() - {"buckets"}, answer.problems).items():
+        if "requestRate" not in signals and _is_time(signals.get("sampleTime")):
+            answer.without_rate[pod] = signals["sampleTime"]
         try:
             rate = signals["requestRate"]
             sample = Sample(
@@ -82,6 +90,8 @@ def samples_in(result: list[Series], scope: Scope, queries: Queries) -> Answer[S
 def usage_in(result: list[Series], scope: Scope, window: str) -> Answer[Usage]:
     answer = Answer[Usage]()
     for pod, signals in _by_pod(result, scope, _USAGE.keys(), answer.problems).items():
+        if "cores" not in signals and _is_time(signals.get("usageTime")):
+            answer.without_rate[pod] = signals["usageTime"]
         if not {"cores", "usageTime"} <= signals.keys():
             continue  # a rate needs two scrapes
         try:
@@ -100,18 +110,18 @@ def usage_in(result: list[Series], scope: Scope, window: str) -> Answer[Usage]:
 
 
 def _signals(queries: Queries, scope: Scope) -> dict[str, str]:
-    """A histogram is many series, so it is read only for an SLA that needs it."""
-    return {name: query for name, query in queries.signals().items() if scope.percentile or name != "percentileTime"}
+    """A histogram is many series, and a mean does not depend on it. So it is read only for a percentile."""
+    unneeded = ("percentileTime", "buckets") if queries.percentile_time and not scope.percentile else ()
+    return {name: query for name, query in queries.signals().items() if name not in unneeded}
 
 
-def _any_of(pods: tuple[str, ...]) -> str:
-    """A long list would strain the server's regular expressions. Other pods' series are dropped on arrival."""
-    return "|".join(re.sub(r"([^\w-])", r"\\\1", pod) for pod in pods) if len(pods) <= 500 else ".+"
+def _is_time(seconds: float | None) -> bool:
+    return seconds is not None and 0 < seconds < _LAST_TIME
 
 
 def _quoted(text: str) -> str:
     """Text for the inside of a PromQL string, whichever quotes surround it."""
-    return re.sub(r"[^\w|.-]", lambda match: f"\\U{ord(match[0]):08x}", text, flags=re.ASCII)
+    return re.sub(r"[^\w|.()?:*+-]", lambda match: f"\\U{ord(match[0]):08x}", text, flags=re.ASCII)
 
 
 def _by_pod(

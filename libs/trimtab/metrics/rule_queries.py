@@ -2,15 +2,16 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from trimtab.api.selector import LabelSelector, Requirement
+from trimtab.metrics.name_patterns import literal, one_of, query_naming
 from trimtab.metrics.queries import ExternalQuery, Members, ObjectQuery, ResourceQuery
 from trimtab.metrics.rules import PLACEHOLDER, ResourceRules, Rule
 from trimtab.metrics.source import SourceError
 
 _LABEL = re.compile(r"[a-zA-Z_]\w*", re.ASCII)
-_MOST_NAMES = 500  # a longer list would strain the server's regular expressions
 
 
 class Expression(NamedTuple):
@@ -23,19 +24,20 @@ def for_resource(query: ResourceQuery, rules: ResourceRules) -> Expression:
         raise SourceError(f"{query.resource[:60]!r} is neither cpu nor memory")
     rule = rules.cpu if query.resource == "cpu" else rules.memory
     label = rule.resources.pod_label
-    matchers = [_matcher(rule.resources.namespace_label, "=", query.namespace), *_naming(label, query.pods)]
-    if query.container:
-        matchers.append(_matcher(rule.container_label, "=", query.container))
+    namespace = _matcher(rule.resources.namespace_label, "=", query.namespace)
+    container = [_matcher(rule.container_label, "=", query.container)] if query.container else []
     template = (query.ready_only and rule.ready_pods_only_container_query) or rule.container_query
-    return Expression(_filled(template, "", matchers, label), label)
+    return _about_each(query.pods, label, lambda names: _filled(template, "", [namespace, *names, *container], label))
 
 
 def for_object(query: ObjectQuery, rule: Rule, series: str) -> Expression | None:
     """None if the rule knows no label for that kind."""
     if not (label := rule.resources.label_for(query.group, query.kind)):
         return None
-    matchers = [_matcher(rule.resources.namespace_label, "=", query.namespace), *_naming(label, query.objects)]
-    return Expression(_filled(rule.metrics_query, series, matchers + _selecting(query.selector), label), label)
+    namespace, selected = _matcher(rule.resources.namespace_label, "=", query.namespace), _selecting(query.selector)
+    return _about_each(
+        query.objects, label, lambda names: _filled(rule.metrics_query, series, [namespace, *names, *selected], label)
+    )
 
 
 def for_external(query: ExternalQuery, rule: Rule, series: str) -> Expression:
@@ -47,9 +49,11 @@ def for_external(query: ExternalQuery, rule: Rule, series: str) -> Expression:
     return Expression(_filled(rule.metrics_query, series, matchers, ""))
 
 
-def literal(text: str) -> str:
-    """A regular expression, for Python and for Prometheus, that matches just this text."""
-    return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)
+def _about_each(members: Members, label: str, build: Callable[[list[str]], str]) -> Expression:
+    """`build` makes the query from the matchers that name the members."""
+    if members.pattern:
+        return Expression(build(_naming(label, members)), label)
+    return Expression(query_naming(members.names, lambda names: build([_matcher(label, "=~", names)])), label)
 
 
 def _filled(template: str, series: str, matchers: list[str], group_by: str) -> str:
@@ -61,7 +65,7 @@ def _naming(label: str, members: Members) -> list[str]:
     if members.pattern:
         strangers = [_matcher(label, "!~", members.strangers)] if members.strangers else []
         return [_matcher(label, "=~", members.pattern), *strangers]
-    return [_matcher(label, "=~", _any_of(members.names) if len(members.names) <= _MOST_NAMES else ".+")]
+    return [_matcher(label, "=~", one_of(members.names))]
 
 
 def _selecting(selector: LabelSelector | None) -> list[str]:

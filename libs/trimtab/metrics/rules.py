@@ -83,7 +83,9 @@ class ResourceRule(Model, frozen=True, forbid_unknown_fields=True):
 
 
 def _from_cadvisor(expression: str) -> ResourceRule:
-    usage = expression % '{container!="",container!="POD",<<.LabelMatchers>>}'
+    series = expression % '{container!="",container!="POD",<<.LabelMatchers>>}'
+    # A restart leaves the old container's series behind for minutes, and a kubelet may be scraped twice.
+    usage = f"max by (namespace, pod, container) ({series})"
     ready = 'and on (namespace, pod) kube_pod_status_ready{condition="true"} == 1'
     return ResourceRule(f"sum by (<<.GroupBy>>) ({usage})", f"sum by (<<.GroupBy>>) ({usage} {ready})")
 
@@ -100,12 +102,14 @@ class PodNamePattern(Model, frozen=True, forbid_unknown_fields=True):
     group: str = ""
 
 
-_READY = '<<.Series>>{condition="true",<<.LabelMatchers>>}'
+_READY = '<<.Series>>{condition="true",<<.LabelMatchers>>}'  # each replica of kube-state-metrics reports every pod
 _PLAIN = Resources(template="<<.Resource>>")
 # How Kapacity's predictive manifests count ready pods.
-_READY_PODS = Rule("kube_pod_status_ready", f"sum by (<<.GroupBy>>) ({_READY})", resources=_PLAIN)
+_READY_PODS = Rule(
+    "kube_pod_status_ready", f"sum by (<<.GroupBy>>) (max by (pod, <<.GroupBy>>) ({_READY}))", resources=_PLAIN
+)
 _READY_COUNTS = tuple(
-    Rule("kube_pod_status_ready", f"sum({_READY})", resources=_PLAIN, name=Naming(as_=name))
+    Rule("kube_pod_status_ready", f"sum(max by (pod) ({_READY}))", resources=_PLAIN, name=Naming(as_=name))
     for name in ("kube_pod_status_ready", "ready_pods_count")
 )
 

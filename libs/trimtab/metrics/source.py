@@ -10,6 +10,10 @@ from trimtab.messages.samples import Sample, Usage
 
 M = TypeVar("M", Sample, Usage)
 
+# The gRPC statuses that blame the server, as HTTP's 5xx do: UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED,
+# UNIMPLEMENTED, INTERNAL, UNAVAILABLE and DATA_LOSS. The HTTP status of such a call is 200.
+GRPC_SERVER_FAULTS = ("2", "4", "8", "12", "13", "14", "15")
+
 
 class SourceError(Exception):
     """A source gave no answer, or one that makes no sense. The message never quotes the reply."""
@@ -32,6 +36,7 @@ class Answer(Generic[M]):
 
     found: dict[str, M] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+    without_rate: dict[str, float] = field(default_factory=dict)  # pods with too few scrapes, and the newest's time
 
 
 def checked(measurement: M) -> M:

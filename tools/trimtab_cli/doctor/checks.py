@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -9,16 +10,17 @@ import aiohttp
 import msgspec
 
 from trimtab.api.catalogue import DEFINITIONS
-from trimtab.api.kinds import CRD, HPA, NODE, POD, POD_METRICS, SERVICE, VPA, Kind
+from trimtab.api.kinds import CRD, HPA, NODE, POD, SERVICE, VPA, Kind
 from trimtab.api.meta import Model, Object
 from trimtab.api.names import some_of
-from trimtab.errors import UnavailableError
 from trimtab.kube.client import Kube, ignoring
 from trimtab.metrics.config import PrometheusConfig
+from trimtab.metrics.kubernetes import pod_metrics
 from trimtab.metrics.prometheus import Prometheus
 from trimtab.metrics.source import SourceError
 from trimtab.runtime import access
 from trimtab.runtime.role import Permission
+from trimtab_cli.doctor.scrapes import Scrapes, survey_scrapes
 
 _OLDEST = (1, 33)
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -99,22 +101,22 @@ async def crds(target: Target) -> Finding:
 
 
 async def metrics(target: Target) -> Finding:
-    sources = []
+    scraped = Scrapes()
     if target.prometheus_url:
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10)) as session:
             try:
-                query = 'count(container_cpu_usage_seconds_total{container!=""})'
-                series = await Prometheus(PrometheusConfig(target.prometheus_url), session).query(query, "")
+                scraped = await survey_scrapes(Prometheus(PrometheusConfig(target.prometheus_url), session))
             except SourceError as error:
                 return Finding("fail", str(error))
-        sources += ["Prometheus"] * bool(series)
-    try:
-        await target.kube.request("GET", POD_METRICS.path("kube-system"))
+    if scraped.complaint:
+        return Finding("warn", scraped.complaint)
+    sources = ["Prometheus"] if scraped.has_usage else []
+    with suppress(SourceError):
+        await pod_metrics(target.kube, "kube-system")
         sources.append("metrics.k8s.io")
-    except UnavailableError:
-        if not sources:
-            remedy = "install metrics-server, or use a Prometheus that scrapes cAdvisor"
-            return Finding("warn", f"no source of CPU usage, so pods grow only after they miss their target; {remedy}")
+    if not sources:
+        remedy = "install metrics-server, or use a Prometheus that scrapes cAdvisor"
+        return Finding("warn", f"no source of CPU usage, so pods grow only after they miss their target; {remedy}")
     return Finding("pass", f"CPU usage comes from {' and '.join(sources)}")
 
 

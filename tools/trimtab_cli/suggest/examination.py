@@ -20,7 +20,7 @@ from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import Kube, ignoring
 from trimtab.matching.ownership import selected
 from trimtab.messages.samples import Sample
-from trimtab.metrics import kubernetes, promql
+from trimtab.metrics import kubernetes, measurements
 from trimtab.metrics.config import MetricsConfig
 from trimtab.metrics.sidecar_format import PATH, PORT, SidecarReply
 from trimtab.metrics.source import Scope, SourceError
@@ -135,8 +135,8 @@ async def _samples(
     if config.prometheus:
         async with prometheus_at(config.prometheus) as prometheus:
             for name, queries in reversed(config.queries.items()):
-                result = await prometheus.query(promql.query_for(scope, queries, None), scope.namespace)
-                sources[name] = promql.samples_in(result, scope, queries).found
+                answer, _ = await measurements.measure(prometheus, scope, queries, None)
+                sources[name] = answer.found
     sources[CUSTOM_METRICS] = {}
     with suppress(SourceError):
         found = (await kubernetes.custom_samples(kube, scope.namespace)).found
