@@ -31,7 +31,7 @@ class Checkpointer:
         self._pending: dict[Key, _Pending] = {}
         self.caught_up = False
         self._controller = service.controller(
-            "checkpoint", self.reconcile, keys=lambda: list(self._pending), needs=(WORKLOAD_SIZE,)
+            "checkpoint", self.reconcile, keys=lambda: list(self._pending), needs=(WORKLOAD_SIZE,), kind=WORKLOAD_SIZE
         )
         service.receive_own_partitions(ROLLUPS, self)
 

@@ -64,9 +64,9 @@ class Reporter:
         self._reported_stubs: dict[Key, Stub] = {}
         self._written_at: dict[tuple[str, Key], float] = {}
 
-        self._slas = service.controller("report", self.reconcile_sla, keys=self._cache[SLA].keys, needs=KINDS)
+        self._slas = service.controller("report", self.reconcile_sla, keys=self._cache[SLA].keys, needs=KINDS, kind=SLA)
         self._labels = service.controller(
-            "label", self.reconcile_label, keys=self._cache[SERVICE].keys, needs=(SLA, SERVICE)
+            "label", self.reconcile_label, keys=self._cache[SERVICE].keys, needs=(SLA, SERVICE), kind=SERVICE
         )
         self._gauges = SlaGauges(lambda key: self._slas.may_write(key) and self._cache[SLA].get(key) is not None)
         self._cache[SLA].on_change(self._on_sla)

@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Sequence
 
+from msgspec.structs import replace
 from opentelemetry import trace
 from opentelemetry.context import Context
 
+from trimtab.api.kinds import POD
 from trimtab.bus.connection import TooLargeError
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.signals import SIGNALS, NodeSignals, Signal
+from trimtab.metrics.plausibility import ImplausibleError, plausible_sample, plausible_usage
 from trimtab.runtime import clock
 from trimtab.runtime.jobs import all_of
 from trimtab.runtime.partitions import partition_of
@@ -41,12 +44,32 @@ class Collector:
         async with self._starting:
             await asyncio.sleep(0)
         with tracer.start_as_current_span("sample", Context(), attributes={"k8s.node.name": node}) as span:
-            signals = await asyncio.gather(*map(self._sampler.measure, pods))
+            signals = await asyncio.gather(*map(self._signal_of, pods))
             for managed, signal in zip(pods, signals, strict=True):
                 if self._exports_spans and (sample := signal.sample):
                     figures = {"response_time": sample.response_time, "throughput": sample.throughput}
                     span.add_event("sample", {"pod": str(managed.key), **figures})
             return span, signals
+
+    async def _signal_of(self, managed: ManagedPod) -> Signal:
+        """Whatever one pod's source does or says, the other pods are measured."""
+        signal = Signal(*managed.id, managed.policy.source)
+        try:
+            signal = await self._sampler.measure(managed)
+        except Exception as error:
+            return self._at_fault(managed, signal, error)
+        try:
+            signal = replace(signal, usage=signal.usage and plausible_usage(signal.usage))
+        except ImplausibleError as error:
+            signal = self._at_fault(managed, replace(signal, usage=None), str(error))
+        try:
+            return replace(signal, sample=signal.sample and plausible_sample(signal.sample))
+        except ImplausibleError as error:
+            return self._at_fault(managed, replace(signal, sample=None), str(error))
+
+    def _at_fault(self, managed: ManagedPod, signal: Signal, cause: str | Exception) -> Signal:
+        fault = self._service.faults.note("measure", POD, managed.pod.metadata, cause, lasts=3 * self._period)
+        return replace(signal, problem=fault.cause)
 
     async def _publish(self, node: str, span: trace.Span, signals: Sequence[Signal]) -> None:
         if not self._service.leases.holds(partition_of(node)):  # it was handed over while it was measured

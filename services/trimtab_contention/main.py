@@ -1,16 +1,21 @@
 """The contention service."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
+import msgspec
 from prometheus_client import Gauge
 
 from trimtab.api import size_requests
+from trimtab.api.core import Node
 from trimtab.api.kinds import LIMIT_RANGE, NAMESPACE, NODE, POD, RESOURCE_QUOTA
 from trimtab.api.meta import Key
 from trimtab.api.pod import Pod
 from trimtab.capacity.accounting import beside_stubs
 from trimtab.capacity.size_story import verdict_on
 from trimtab.capacity.solver import Policy
+from trimtab.capacity.stand_ins import despite_faults
 from trimtab.messages.decisions import Reference
 from trimtab.messages.narration import GRANT
 from trimtab.messages.nodescales import GRANTED, PROPOSED, NodeScales
@@ -49,6 +54,10 @@ async def main(*, settings: Settings = Settings()) -> None:
         ranges, quotas = service.cache[LIMIT_RANGE].in_namespace, service.cache[RESOURCE_QUOTA].in_namespace
         return NamespaceRules(ranges[namespace], quotas[namespace], service.cache[NAMESPACE].get(Key("", namespace)))
 
+    def readable_grant(proposal: NodeScales, node: Node, among: Sequence[Pod]) -> NodeScales:
+        """It is read back, since one figure out of range would void the node's whole message for its readers."""
+        return GRANTED.decode(msgspec.json.encode(grant(proposal, node, among, settings.solver, constraints)))
+
     async def reconcile(name: str) -> float | None:
         full.discard(name)
         proposal, node = proposals.get(name), service.cache[NODE].get(Key("", name))
@@ -56,9 +65,8 @@ async def main(*, settings: Settings = Settings()) -> None:
             return _UNTIL_CAUGHT_UP
         if (node := beside_stubs(node, pods.stubs.values())) is None:
             return None
-        granted = grant(
-            proposal or NodeScales(name, clock.now(), _PERIOD), node, pods_on[name], settings.solver, constraints
-        )
+        share_among = partial(readable_grant, proposal or NodeScales(name, clock.now(), _PERIOD), node)
+        granted = despite_faults(share_among, pods_on[name], partial(service.faults.blame, POD))
         if not (proposal or granted.requests or name in answered):
             return None
         if any(entry.shortfall and not entry.preview for entry in granted.entries):
@@ -78,7 +86,8 @@ async def main(*, settings: Settings = Settings()) -> None:
             journal.stance(verdicts.on_node(granted, granted.pool))
         for entry in granted.entries:
             if entry.shortfall and (pod := pods.get(entry.key)):
-                journal.stance(verdict_on(pod, entry, GRANT), tolerance=_JITTER)
+                with service.faults.guard(POD, pod):
+                    journal.stance(verdict_on(pod, entry, GRANT), tolerance=_JITTER)
             else:
                 journal.lapse(Reference(POD.name, entry.namespace, entry.pod), GRANT, entry.part)
         for request in granted.requests:

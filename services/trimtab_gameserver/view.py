@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
 from trimtab.api.game import keys
 from trimtab.api.game.ids import split_name
 from trimtab.api.game.kinds import GAME_SERVER, GAME_SERVER_SET, INGRESS, POD_PROBE_MARKER, WHOLE_SET
@@ -66,7 +64,7 @@ class View:
             await asyncio.sleep(5)
             for kind in _WRITTEN:
                 for key in self[kind].overdue():
-                    with suppress(UnavailableError, msgspec.ValidationError):
+                    with suppress(UnavailableError):
                         await self.refresh(kind, key)
 
     def server(self, fleet: Fleet, id_: int) -> Server:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, assert_never
 
-import msgspec
 from prometheus_client import Counter
 
 from trimtab.api.game.kinds import WHOLE_SET
@@ -16,6 +15,7 @@ from trimtab.api.kinds import POD, Kind, T
 from trimtab.api.meta import Key, Object
 from trimtab.api.pause import ActivePause, Target, stops
 from trimtab.api.pod import Pod
+from trimtab.api.reading import read
 from trimtab.api.schema import Json
 from trimtab.kube.client import ApiError
 from trimtab.runtime import clock
@@ -185,7 +185,7 @@ class Writer:
         self._wrote_at = time.monotonic()
         query["fieldManager"] = self._account
         reply = await self._kube.request("PATCH", path, body, query=query, content_type=f"application/{style}+json")
-        return msgspec.json.decode(reply, type=kind.type)
+        return read(kind, reply)
 
     async def _send_events(self) -> None:
         """Events wait for a lull, or trickle at one a second. In a long rush the oldest are dropped."""

@@ -28,7 +28,7 @@ async def main(*, settings: Settings = Settings()) -> None:
 
     if settings.nats_url:
         profiles = assembly.initial.profiles if settings.scheduler_config else profiles_of(WITHOUT_A_FILE)
-        mirror = Mirror(service.cache, profiles, lanes, service.problems)
+        mirror = Mirror(service.cache, profiles, lanes)
         for call in CALLS:
             service.requests.answer(call, partial(mirror.answer, call))
     if settings.api_listen != "off":

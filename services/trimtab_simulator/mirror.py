@@ -7,14 +7,15 @@ from functools import partial
 from typing import Any
 
 from trimtab.api.catalogue import MIRRORED
-from trimtab.api.kinds import Kind
+from trimtab.api.kinds import POD, Kind
 from trimtab.api.meta import Key
-from trimtab.errors import InputError, UnavailableError
+from trimtab.capacity.stand_ins import stand_in_for, stand_in_for_stub
+from trimtab.errors import UnavailableError
 from trimtab.messages.call import Call
 from trimtab.messages.questions import Question
 from trimtab.runtime.cache import Cache
-from trimtab.runtime.problems import Problems
 from trimtab.scheduling import Cluster
+from trimtab.scheduling.inputs.objects import left_out
 from trimtab.scheduling.profile import Profile
 from trimtab.scheduling.tracker import Tracker
 from trimtab_simulator.lanes import Lanes
@@ -24,13 +25,15 @@ _COPY_SECONDS = 0.25  # questions share a copy for this long, so that a busy clu
 
 
 class Mirror:
-    def __init__(self, cache: Cache, profiles: Mapping[str, Profile], lanes: Lanes, problems: Problems) -> None:
-        self._cache, self._profiles, self._lanes, self._problems = cache, profiles, lanes, problems
+    def __init__(self, cache: Cache, profiles: Mapping[str, Profile], lanes: Lanes) -> None:
+        self._cache, self._profiles, self._lanes = cache, profiles, lanes
         self._tracker = Tracker()
         self._unreadable: dict[tuple[Kind[Any], Key], str] = {}
         self._copy: Cluster | None = None
         self._copied_at = 0.0
         self._changed = False
+        self._stand_ins: set[Key] = set()  # for the pods that are stubs
+        cache[POD].on_stub(self._on_pod_stub)
         for kind in MIRRORED:
             cache[kind].on_put(partial(self._on_put, kind))
 
@@ -53,16 +56,36 @@ class Mirror:
             return []
         (kind, key), problem = next(iter(problems.items()))
         others = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
-        return [f"{kind.name} {key} is left out: {problem}{others}"]
+        return [left_out(kind, key, problem) + others]
 
     def _on_put(self, kind: Kind[Any], old: Any, new: Any) -> None:
-        if old is None and new is None:
-            return
-        key = (new or old).key
+        if old is not None or new is not None:
+            self._put(kind, (new or old).key, new)
+        if kind is POD and self._stand_ins:
+            self._drop_stand_ins()
+
+    def _put(self, kind: Kind[Any], key: Key, item: Any) -> None:
         self._unreadable.pop((kind, key), None)
         self._changed = True
+        if kind is POD and key in self._cache[POD].stubs:
+            return  # its stand-in has taken its place
         try:
-            self._tracker.put(kind, key, new)
-        except InputError as error:
+            self._tracker.put(kind, key, item)
+        except Exception as error:
             self._unreadable[kind, key] = str(error)
-            self._problems.skipped("bus", f"{kind.name} {key}", str(error))
+            if kind is POD and item.spec.node_name:
+                self._tracker.put(POD, key, stand_in_for(item))
+            raise  # for the cache to name it
+
+    def _on_pod_stub(self, key: Key) -> None:
+        stub = self._cache[POD].stubs[key]
+        self._tracker.put(POD, key, stand_in_for_stub(key, stub) if stub.node else None)
+        self._stand_ins.add(key)
+        self._changed = True
+
+    def _drop_stand_ins(self) -> None:
+        pods = self._cache[POD]
+        for key in self._stand_ins - pods.stubs.keys():
+            self._stand_ins.remove(key)
+            if pods.get(key) is None:
+                self._put(POD, key, None)

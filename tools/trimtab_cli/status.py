@@ -1,17 +1,20 @@
 """`trimtab status`."""
 
 import sys
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from trimtab.api.catalogue import WATCHED
-from trimtab.bus.connection import BusSettings
+from trimtab.api.meta import Key
+from trimtab.bus.connection import Bus, BusSettings
 from trimtab.messages.leases import LEASES
+from trimtab.messages.notices import NOTICES, Notices, PauseNotice
 from trimtab.messages.reconcile import STALE_AFTER, SYNCED
 from trimtab.runtime import clock
 from trimtab.runtime.replicas import ServiceStatus, service_status
 from trimtab_cli.connecting import BusFlags, connected
-from trimtab_cli.output import Output, print_json, stdout, table
+from trimtab_cli.output import Output, print_json, printable, stdout, table
 from trimtab_deploy.roles import OPTIONAL, ROLES
 
 
@@ -22,14 +25,28 @@ class KindStatus(Struct):
     problem: str = ""
 
 
-class Status(Struct):
+class ObjectFault(Struct):
+    kind: str
+    namespace: str
+    name: str
+    service: str  # the first that names it
+    cause: str
+
+
+class Status(Struct, rename="camel"):
     healthy: bool
     services: list[ServiceStatus]
     cache: list[KindStatus]
+    pauses: list[PauseNotice]
+    faults: list[ObjectFault]
+    unlisted_faults: int
 
 
 async def status(*, bus: BusFlags = BusSettings(), output: Output = "table") -> None:
-    """Show the services, their replicas and the age of the cache. Exits with 1 if anything is not ready."""
+    """Show the services, the age of the cache, the pauses and the objects at fault.
+
+    Exits with 1 if a service is not ready.
+    """
     found = await read_status(bus)
     if output == "json":
         print_json(found)
@@ -55,7 +72,29 @@ async def read_status(settings: BusSettings) -> Status:
                 )
             else:
                 kinds.append(KindStatus(kind.name, "Waiting"))
-    return Status(all(service.ready for service in services), services, kinds)
+        notices = await _notices_of(services, bus)
+    pauses = list(dict.fromkeys(pause for _, each in notices for pause in each.pauses))
+    unlisted = sum(each.unlisted_faults for _, each in notices)
+    return Status(all(service.ready for service in services), services, kinds, pauses, _faults_in(notices), unlisted)
+
+
+async def _notices_of(services: Sequence[ServiceStatus], bus: Bus) -> list[tuple[str, Notices]]:
+    """Each running replica's, with the name of its service."""
+    found = []
+    for service in services:
+        for replica in service.replicas:
+            notices, _ = await bus.last(NOTICES, (service.name, replica.name))
+            found.append((service.name, notices or Notices()))
+    return found
+
+
+def _faults_in(notices: Sequence[tuple[str, Notices]]) -> list[ObjectFault]:
+    faults: dict[tuple[str, str, str], ObjectFault] = {}
+    for service, each in notices:
+        for fault in each.faults:
+            about = fault.kind, fault.namespace, fault.name
+            faults.setdefault(about, ObjectFault(*about, service, fault.cause))
+    return [faults[about] for about in sorted(faults)]
 
 
 def _print(found: Status) -> None:
@@ -69,6 +108,21 @@ def _print(found: Status) -> None:
     stdout.print(table(["SERVICE", "REPLICA", "PARTITIONS", "CACHE AGE", "STATE"], rows), "")
     kinds = [[kind.kind, _age(kind.age), kind.problem or kind.state] for kind in found.cache]
     stdout.print(table(["KIND", "AGE", "STATE"], kinds))
+    if found.pauses or found.faults:
+        stdout.print()
+    for pause in found.pauses:
+        covered = " in ".join(filter(None, (pause.target, pause.namespace and f"the namespace {pause.namespace}")))
+        reason = f": {pause.reason}" if pause.reason else ""
+        _say(f"{pause.mode}: {covered or 'the whole cluster'}, by the {pause.kind} {pause.name}{reason}")
+    for fault in found.faults:
+        _say(f"At fault: {fault.kind} {Key(fault.namespace, fault.name)}, says the {fault.service}: {fault.cause}")
+    if found.unlisted_faults:
+        _say(f"At fault: {found.unlisted_faults:,} more, which the logs name")
+
+
+def _say(line: str) -> None:
+    """On one line, where a table would cut or fold a name."""
+    stdout.print(printable(line), soft_wrap=True)
 
 
 def _age(seconds: float | None) -> str:

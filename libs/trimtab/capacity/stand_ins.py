@@ -1,6 +1,7 @@
 """A pod that cannot be read or decided still takes its room. A stand-in takes as much, and has nothing else."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from trimtab.api.meta import Key, ObjectMeta
 from trimtab.api.pod import Container, Pod, PodSpec, PodStatus
@@ -11,6 +12,8 @@ from trimtab.messages.reconcile import Stub
 
 _MOST_RESOURCES = 32  # so that a stub stays small
 _NEVER_PREEMPTED = 2**31 - 1
+
+R = TypeVar("R")
 
 
 def taken_by(pod: Pod) -> dict[str, int]:
@@ -31,6 +34,29 @@ def stand_in_for_stub(key: Key, stub: Stub) -> Pod:
 
 def stand_ins_on(node: str, stubs: Mapping[Key, Stub]) -> Iterator[Pod]:
     return (stand_in_for_stub(key, stub) for key, stub in stubs.items() if stub.node == node)
+
+
+def despite_faults(
+    decide: Callable[[Sequence[Pod]], R], pods: Sequence[Pod], on_fault: Callable[[Pod, Exception], None]
+) -> R:
+    """Decide on a node's pods together. If that fails, each pod that also fails alone gives way to its stand-in.
+
+    `decide` must be safe to repeat.
+    """
+
+    def vetted(pod: Pod) -> Pod:
+        try:
+            decide([pod])
+        except Exception as error:
+            on_fault(pod, error)
+            return stand_in_for(pod)
+        return pod
+
+    try:
+        return decide(pods)
+    except Exception:
+        decide([])  # what fails without any pod is no pod's fault
+        return decide(list(map(vetted, pods)))
 
 
 def _stand_in(key: Key, uid: str, node: str, takes: Mapping[str, int], is_finished: bool) -> Pod:

@@ -34,7 +34,7 @@ class Faults:
 
     def note(
         self, topic: str, kind: Kind[Any], about: Identity | ObjectMeta, cause: str | Exception, lasts: float = _LASTS
-    ) -> None:
+    ) -> Fault:
         """Noting it again only prolongs it, so that a cause with a figure in it is not news each time."""
         place, now = (topic, kind, Key(about.namespace, about.name)), time.monotonic()
         fault, lapses_at = self._open.get(place, (None, 0))
@@ -42,6 +42,7 @@ class Faults:
             fault = Fault(kind.name, about.namespace, about.name[:NAME_LIMIT], about.uid, _told(cause)[:_CAUSE_LIMIT])
             self._log(fault, cause)
         self._open[place] = fault, now + lasts
+        return fault
 
     def clear(self, topic: str, kind: Kind[Any], key: Key) -> None:
         self._open.pop((topic, kind, key), None)
@@ -55,7 +56,10 @@ class Faults:
         try:
             yield
         except Exception as error:
-            self.note("decide", kind, item.metadata, error)
+            self.blame(kind, item, error)
+
+    def blame(self, kind: Kind[Any], item: Object, error: Exception) -> None:
+        self.note("decide", kind, item.metadata, error)
 
     def current(self) -> list[Fault]:
         """The oldest first."""

@@ -70,3 +70,10 @@ class PodState:
     working_set: Peak = field(default_factory=Peak)
     oom_killed_at: datetime | None = None
     oom_limit: int = 0  # under which it was lately killed
+
+    def forget_samples(self) -> None:
+        """For when one could not be decided on. What guards the pod stays."""
+        self.history, self.held_connections = History(), HeldConnections()
+        self.learned = self.decision = self.pressure = None
+        self.lull, self.threads, self.use = Lull(), ThreadLimit(), RecentUse()
+        self.workload.law_states.clear()

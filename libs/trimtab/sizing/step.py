@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from trimtab.api.size import Amount
 from trimtab.capacity.cohort import carriers
-from trimtab.capacity.columns import Reading
+from trimtab.capacity.columns import Goal, Reading
 from trimtab.messages.nodescales import Binding
 from trimtab.messages.samples import Sample
 from trimtab.sizing import constants, reading, safety_net
@@ -21,6 +21,7 @@ from trimtab.sizing.failover import note_failover
 from trimtab.sizing.guards import guarded
 from trimtab.sizing.harm import Incident
 from trimtab.sizing.laws import LAWS
+from trimtab.sizing.laws.law import Law
 from trimtab.sizing.memory import wanted_memory
 from trimtab.sizing.observation import Observation
 from trimtab.sizing.rules import Situation
@@ -47,21 +48,61 @@ class _Fresh(NamedTuple):
     seen: Observation
     state: PodState
     reading: Reading[float]
+    goal: Goal[float]
+    place: int  # among the pods of the step
 
 
 def step(pods: Sequence[tuple[Observation, PodState]], now: datetime, period: float) -> list[Proposal]:
     """A proposal for each container. Its state is updated in place."""
+    proposals = []
+    for outcome in try_step(pods, now, period):
+        if isinstance(outcome, Exception):
+            raise outcome
+        proposals.append(outcome)
+    return proposals
+
+
+def try_step(pods: Sequence[tuple[Observation, PodState]], now: datetime, period: float) -> list[Proposal | Exception]:
+    """The same, with what a container has raised in the place of its proposal. Its state may then be half updated."""
     by_law: dict[str, list[_Fresh]] = defaultdict(list)
-    pods = [(watch(seen, state, now, period), state) for seen, state in pods]
-    for seen, state in pods:
-        if fresh := _read(seen, state):
-            by_law[seen.policy.law].append(_Fresh(seen, state, fresh))
+    watched: dict[int, Observation] = {}
+    outcomes: dict[int, Proposal | Exception] = {}
+    for place, (observation, state) in enumerate(pods):
+        try:
+            watched[place] = seen = watch(observation, state, now, period)
+            if fresh := _read(seen, state):
+                by_law[seen.policy.law].append(_Fresh(seen, state, fresh, reading.goal_of(seen), place))
+        except Exception as error:
+            outcomes[place] = error
     for law, batch in by_law.items():
-        goals, states = [reading.goal_of(each.seen) for each in batch], list(map(_law_state, batch))
-        decided = decide(LAWS[law], goals, [each.reading for each in batch], states, period)
-        for (seen, state, _), decision, learned in zip(batch, *decided, strict=True):
-            _learn(seen, state, decision, learned, now.timestamp(), period)
-    return [_propose(seen, state, now.timestamp(), period) for seen, state in pods]
+        outcomes |= _decide_and_learn(LAWS[law], batch, now.timestamp(), period)
+    for place, (_, state) in enumerate(pods):
+        try:
+            if place not in outcomes:
+                outcomes[place] = _propose(watched[place], state, now.timestamp(), period)
+        except Exception as error:
+            outcomes[place] = error
+    return [outcomes[place] for place in range(len(pods))]
+
+
+def _decide_and_learn(law: Law, batch: Sequence[_Fresh], now: float, period: float) -> dict[int, Exception]:
+    """Returns the failures, by place. Deciding changes nothing, so a batch that fails is decided again pod by pod."""
+    failures: dict[int, Exception] = {}
+    try:
+        goals, readings = [each.goal for each in batch], [each.reading for each in batch]
+        decided = decide(law, goals, readings, list(map(_law_state, batch)), period)
+    except Exception as error:
+        if len(batch) == 1:
+            return {batch[0].place: error}
+        for each in batch:
+            failures |= _decide_and_learn(law, [each], now, period)
+        return failures
+    for each, decision, learned in zip(batch, *decided, strict=True):
+        try:
+            _learn(each.seen, each.state, decision, learned, now, period)
+        except Exception as error:
+            failures[each.place] = error
+    return failures
 
 
 def _read(seen: Observation, state: PodState) -> Reading[float] | None:

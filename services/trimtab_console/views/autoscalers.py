@@ -30,7 +30,11 @@ class Count(View, frozen=True):
 def counts(cache: Cache) -> list[Count]:
     """Without the IHPAs that SLAs make for themselves."""
     own = (each for each in cache[IHPA] if not ((owner := each.metadata.controller) and owner.kind == SLA.name))
-    return [count_of(cache, each) for each in sorted(own, key=lambda each: each.key)]
+    found = []
+    for autoscaler in sorted(own, key=lambda each: each.key):
+        with cache.faults.guard(IHPA, autoscaler):
+            found.append(count_of(cache, autoscaler))
+    return found
 
 
 def count_of(cache: Cache, autoscaler: Autoscaler) -> Count:

@@ -10,6 +10,7 @@ from trimtab.api.meta import find_condition
 from trimtab.api.pod import Pod
 from trimtab.api.size import amount_of
 from trimtab.capacity.accounting import footprint
+from trimtab.capacity.stand_ins import stand_ins_on
 from trimtab.capacity.totals import worst_binding
 from trimtab.messages.decisions import workload_of
 from trimtab.messages.nodescales import NodeScales
@@ -115,7 +116,11 @@ class Holdings:
     def _load(self, node: Node, access: Access) -> _Load:
         entries = scales.entries if (scales := self._grant_of(node.metadata.name)) else ()
         shortfall = sum(entry.shortfall for entry in entries if access.allows(entry.namespace))
-        return _Load(node, amount_of(node.status.allocatable, "cpu"), self._held[node.metadata.name], shortfall)
+        held = self._held[node.metadata.name] + sum(footprint(pod, "cpu") for pod in self._stand_ins(node))
+        return _Load(node, amount_of(node.status.allocatable, "cpu"), held, shortfall)
+
+    def _stand_ins(self, node: Node) -> list[Pod]:
+        return [pod for pod in stand_ins_on(node.metadata.name, self._cache[POD].stubs) if not pod.finished]
 
     def _tenants(self, node: Node, access: Access) -> list[tuple[Pod, Tenant]]:
         scales = self._grant_of(node.metadata.name)
@@ -137,7 +142,8 @@ class Holdings:
                 binding=worst_binding(entries),
             )
 
-        return [(pod, tenant(pod)) for pod in self._pods[node.metadata.name] if access.allows(pod.metadata.namespace)]
+        pods = (*self._pods[node.metadata.name], *self._stand_ins(node))
+        return [(pod, tenant(pod)) for pod in pods if access.allows(pod.metadata.namespace)]
 
     def _row(self, load: _Load, access: Access) -> NodeRow:
         node, tenants = load.node, self._tenants(load.node, access)
@@ -150,7 +156,7 @@ class Holdings:
             cores=load.cpu / 1000,
             held=load.held / 1000,
             shortfall=load.shortfall / 1000,
-            pods=len(self._pods[node.metadata.name]),
+            pods=len(self._pods[node.metadata.name]) + len(self._stand_ins(node)),
             holders=self._holders(tenants, load.held / 1000),
             problem=scales.pool.problem if scales and scales.pool and access.namespaces is None else "",
         )

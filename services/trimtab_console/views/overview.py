@@ -67,7 +67,8 @@ def standings(cache: Cache, entries_of: Callable[[Key], Sequence[Entry]]) -> lis
     for sla in sorted(cache[SLA], key=lambda sla: sla.key):
         entries = entries_of(sla.key)
         shared = {entry.uid for entry in entries if entry.shares_pod}
-        found.append(replace(standing_of(cache, sla, entries), repeated_pods=len(shared & listed)))
+        with cache.faults.guard(SLA, sla):
+            found.append(replace(standing_of(cache, sla, entries), repeated_pods=len(shared & listed)))
         listed |= shared
     return sorted(found, key=lambda each: (_ORDER[each.met], each.key))
 

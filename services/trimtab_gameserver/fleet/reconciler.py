@@ -66,7 +66,7 @@ class Fleets:
         self._delegates_probes, self._reverts = delegates_probes, Reverts(period)
         self._memories: dict[Key, _Memory] = {}
         self._scalers_of = {kind: service.cache[kind].index(by_target) for kind in COUNT_OWNERS}
-        self._sets = service.controller("fleet", self.reconcile, keys=self._keys, needs=ESSENTIAL)
+        self._sets = service.controller("fleet", self.reconcile, keys=self._keys, needs=ESSENTIAL, kind=GAME_SERVER_SET)
         service.leases.on_change(self._forget_lost)
         service.background(self._follow_probe_mode)
         servers.on_refusal(self._soon)

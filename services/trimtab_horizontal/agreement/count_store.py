@@ -8,8 +8,6 @@ that has held the lease, or of a user who wants a floor gone.
 import math
 import time
 
-import msgspec
-
 from trimtab.api.crd import INSTALL_COMMAND
 from trimtab.api.meta import Key, OwnerReference
 from trimtab.api.workload_size import (
@@ -58,7 +56,7 @@ class CountStore:
             return None
         try:
             size = await self._kube.get(WORKLOAD_SIZE, key)
-        except (UnavailableError, msgspec.ValidationError) as error:
+        except UnavailableError as error:
             self._read_problem = f"the WorkloadSize {key.name} cannot be read: {error}"
             return None
         is_ours = self._is_loaded and _count_in(size) in (self.stored, self._unconfirmed)
@@ -78,7 +76,7 @@ class CountStore:
         self._unconfirmed, self._written_at = learned, time.monotonic()
         try:
             self._size = await self._writer.apply(WORKLOAD_SIZE, key, body)
-        except (UnavailableError, msgspec.ValidationError) as error:
+        except UnavailableError as error:
             self._write_problem = f"the WorkloadSize {key.name} cannot be written: {error}"
         else:
             self._unconfirmed, self._write_problem = None, ""

@@ -38,7 +38,9 @@ class Agreements:
         self._cache, self._writer, self._grants, self._period = service.cache, writer, GrantsBySla(grants), period
         self._owned_by = self._cache[IHPA].index(by_controller)
         self._autoscalers_of = self._cache[IHPA].index(by_target)
-        controller = service.controller("agreement", self.reconcile, keys=self._cache[SLA].keys, needs=FOR_AGREEMENTS)
+        controller = service.controller(
+            "agreement", self.reconcile, keys=self._cache[SLA].keys, needs=FOR_AGREEMENTS, kind=SLA
+        )
         self._cache[SLA].on_change(lambda sla: controller.add(sla.key, after=period / 5))
 
     async def reconcile(self, key: Key) -> float | None:

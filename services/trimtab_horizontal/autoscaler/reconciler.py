@@ -52,7 +52,12 @@ class Autoscalers:
         self._profiles_of = self._cache[REPLICA_PROFILE].index(by_target)
         self._hpas_of = self._cache[HPA].index(by_target)
         self._controller = service.controller(
-            "autoscaler", self.reconcile, keys=self._cache[IHPA].keys, needs=ESSENTIAL, partition=family_partition
+            "autoscaler",
+            self.reconcile,
+            keys=self._cache[IHPA].keys,
+            needs=ESSENTIAL,
+            partition=family_partition,
+            kind=IHPA,
         )
         self._cache[IHPA].on_change(lambda autoscaler: self._controller.add(autoscaler.key))
         self._cache[IHPA].on_stub(self._controller.add)

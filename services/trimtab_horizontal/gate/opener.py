@@ -14,7 +14,7 @@ from trimtab_horizontal.writer import Writer
 class Opener:
     def __init__(self, service: Service, writer: Writer) -> None:
         self._pods, self._writer, self._scopes = service.cache[POD], writer, set(service.settings.scopes)
-        self._controller = service.controller("gate", self.reconcile, keys=self._waiting, needs=(POD,))
+        self._controller = service.controller("gate", self.reconcile, keys=self._waiting, needs=(POD,), kind=POD)
         self._pods.on_change(self._on_pod)
 
     async def reconcile(self, key: Key) -> None:

@@ -1,7 +1,7 @@
 """Finds the starved pods among the grants, each with what a plan must know of its workload."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from trimtab.api.kinds import POD, REPLICA_SET, STATEFUL_SET
 from trimtab.api.meta import Key
@@ -14,20 +14,21 @@ from trimtab_horizontal.moving.plan import Candidate
 from trimtab_horizontal.pod_state import State, state_of
 
 
-def starved_pods(
-    slas: Mapping[Key, ServiceLevelAgreement], grants: NodeScalesCache, cache: Cache
-) -> Iterator[Candidate]:
+def starved_pods(slas: Mapping[Key, ServiceLevelAgreement], grants: NodeScalesCache, cache: Cache) -> list[Candidate]:
     nodes = filter(None, map(grants.get, grants.nodes() if slas else ()))
     families: dict[str, dict[Reference | None, list[Pod]]] = {}
+    starved = []
     for entry in (entry for scales in nodes for entry in scales.entries if entry.shortfall):
         sla, pod = slas.get(Key(entry.namespace, entry.sla)), cache[POD].get(entry.key)
         if sla and pod and pod.metadata.uid == entry.uid and pod.running:
             if entry.namespace not in families:
                 families[entry.namespace] = _by_workload(cache[POD].in_namespace[entry.namespace])
-            family = families[entry.namespace][workload_of(pod)]
-            siblings = [each for each in family if each is not pod and state_of(each) is State.ONLINE]
-            if (candidate := Candidate(sla, pod, entry, siblings, _replicas(pod, cache) > len(family))).starved:
-                yield candidate
+            with cache.faults.guard(POD, pod):
+                family = families[entry.namespace][workload_of(pod)]
+                siblings = [each for each in family if each is not pod and state_of(each) is State.ONLINE]
+                if (candidate := Candidate(sla, pod, entry, siblings, _replicas(pod, cache) > len(family))).starved:
+                    starved.append(candidate)
+    return starved
 
 
 def _by_workload(pods: list[Pod]) -> dict[Reference | None, list[Pod]]:

@@ -3,6 +3,8 @@
 One replica does this for the whole cluster, one pod at a time, so that two moves never count on the same room.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from operator import attrgetter
 
@@ -14,12 +16,14 @@ from trimtab.api.pod import ContainerId
 from trimtab.api.size import RESOURCES, Resource
 from trimtab.api.sla import MOVED, LastMove, ServiceLevelAgreement, SlaStatus
 from trimtab.capacity.accounting import free_room
+from trimtab.capacity.stand_ins import stand_ins_on
 from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import ApiError
 from trimtab.messages.questions import WHY, WhyRequest
 from trimtab.runtime import clock
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
+from trimtab.runtime.writer import is_stale
 from trimtab_horizontal.moving import verdicts
 from trimtab_horizontal.moving.candidates import starved_pods
 from trimtab_horizontal.moving.cases import Case, cases_after
@@ -30,6 +34,7 @@ _CLUSTER = Key("", "moves")
 _PATIENCE = 2  # seconds, for the simulator
 _BETWEEN_MOVES = 6  # periods
 _BETWEEN_ATTEMPTS = 6  # periods, for one pod
+_CLOCK_SKEW = timedelta(minutes=1)
 _TIME = attrgetter("time")
 
 
@@ -46,7 +51,7 @@ class Mover:
     async def reconcile(self, _: Key) -> float:
         now, slas = clock.now(), [sla for sla in self._cache[SLA] if _is_concerned(sla)]
         willing = {sla.key: sla for sla in slas if sla.spec.move_after_seconds is not None}
-        starved = list(starved_pods(willing, self._grants, self._cache))
+        starved = starved_pods(willing, self._grants, self._cache)
         self._cases = cases_after(self._cases, starved, now, self._period)
         self._remember_moves(slas)
         due = [
@@ -56,16 +61,30 @@ class Mover:
             and not is_recent(self._moves.get(each.sla.metadata.uid), REST, now, self._period)
         ]
         if due and not is_recent(max(self._moves.values(), key=_TIME, default=None), _BETWEEN_MOVES, now, self._period):
-            await self._try(min(due, key=lambda each: (self._cases[each.entry.id].due, each.granted - each.need)))
+            first = min(due, key=lambda each: (self._cases[each.entry.id].due, each.granted - each.need))
+            with self._own_failure(first.sla):
+                await self._try(first)
         # An SLA tells of one pod, and always the same, or its condition would change with every attempt.
         holds = {case.sla: case.hold for _, case in sorted(self._cases.items()) if case.hold}
         for sla in slas:
-            await self._report(sla, holds.get(sla.key))
+            with self._own_failure(sla):
+                await self._report(sla, holds.get(sla.key))
         return self._period
+
+    @contextmanager
+    def _own_failure(self, sla: ServiceLevelAgreement) -> Iterator[None]:
+        """The other SLAs go on, and this one is tried again in the next period."""
+        try:
+            yield
+        except UnavailableError as error:
+            if not (isinstance(error, ApiError) and is_stale(error)):
+                self._service.unavailable(error)
+        except Exception as error:
+            self._service.faults.blame(SLA, sla, error)
 
     def _remember_moves(self, slas: list[ServiceLevelAgreement]) -> None:
         """Our own last move may not be in the cache yet, and another replica's is only there."""
-        known = {sla.metadata.uid: (sla.status.last_move, self._moves.get(sla.metadata.uid)) for sla in slas}
+        known = {sla.metadata.uid: (_stored_move(sla), self._moves.get(sla.metadata.uid)) for sla in slas}
         self._moves = {uid: max(filter(None, moves), key=_TIME) for uid, moves in known.items() if any(moves)}
 
     async def _try(self, candidate: Candidate) -> None:
@@ -91,7 +110,8 @@ class Mover:
 
     def _room_on(self, name: str) -> dict[Resource, int]:
         node = self._cache[NODE].get(Key("", name))
-        return free_room(node, self._pods_on[name]) if node else dict.fromkeys(RESOURCES, 0)
+        pods = (*self._pods_on[name], *stand_ins_on(name, self._cache[POD].stubs))
+        return free_room(node, pods) if node else dict.fromkeys(RESOURCES, 0)
 
     async def _move(self, candidate: Candidate, node: str) -> Hold | None:
         sla, pod = candidate.sla, candidate.pod
@@ -120,6 +140,12 @@ class Mover:
         conditions = stamped([said] if said else [], sla.status.conditions, sla.metadata.generation, now)
         if (move, next(iter(conditions), None)) != (sla.status.last_move, find_condition(sla.status.conditions, MOVED)):
             await self._writer.report_on(sla, SlaStatus(last_move=move, conditions=conditions), part="moves")
+
+
+def _stored_move(sla: ServiceLevelAgreement) -> LastMove | None:
+    """One from the future would hold up every move in the cluster until then."""
+    move = sla.status.last_move
+    return move if move and move.time < clock.now() + _CLOCK_SKEW else None
 
 
 def _is_concerned(sla: ServiceLevelAgreement) -> bool:

@@ -59,7 +59,7 @@ class Portraits:
         self._writer, self._factories = writer, factories
         self._runs: dict[Key, _Run] = {}
         self._controller = service.controller(
-            "portrait", self.reconcile, keys=self._keys, needs=ESSENTIAL, partition=family_partition
+            "portrait", self.reconcile, keys=self._keys, needs=ESSENTIAL, partition=family_partition, kind=PORTRAIT
         )
         self._portraits.on_change(self._on_portrait)
         self._portraits.on_stub(self._controller.add)

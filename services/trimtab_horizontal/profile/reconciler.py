@@ -41,7 +41,9 @@ class Profiles:
         self._profiles, self._reverts = self._cache[REPLICA_PROFILE], Reverts(period)
         self._profiles_of, self._hpas_of = self._profiles.index(by_target), self._cache[HPA].index(by_target)
         self._parked, self._lookup = self._cache[POD].index(self._parked_by), self._cache.lookup(REPLICA_SET)
-        self._controller = service.controller("profile", self.reconcile, keys=self._keys, needs=ESSENTIAL)
+        self._controller = service.controller(
+            "profile", self.reconcile, keys=self._keys, needs=ESSENTIAL, kind=REPLICA_PROFILE
+        )
         self._profiles.on_change(self._on_profile)
         self._profiles.on_stub(self._controller.add)
         self._cache[POD].on_change(self._on_pod)

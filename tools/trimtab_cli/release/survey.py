@@ -1,11 +1,13 @@
 """Reads all that a release has to know of a namespace."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 
 from trimtab.api.game.kinds import GAME_SERVER_SET
 from trimtab.api.horizontal.kinds import IHPA, PORTRAIT, REPLICA_PROFILE
@@ -29,6 +31,7 @@ from trimtab.api.kinds import (
 from trimtab.api.meta import Key, Model, Object
 from trimtab.api.owners import Lookup, typed_lookup
 from trimtab.api.pause import Scope
+from trimtab.api.reading import UnreadableError, read
 from trimtab.api.size import Resource
 from trimtab.capacity.accounting import free_room
 from trimtab.kube.client import Kube, ignoring
@@ -43,6 +46,7 @@ TEMPLATED: tuple[Kind[Any], ...] = (DEPLOYMENT, STATEFUL_SET, REPLICA_SET)
 SCALABLE: tuple[Kind[Any], ...] = (*TEMPLATED, CONTROLLER)
 THEIRS: tuple[Kind[Any], ...] = (*TEMPLATED, POD, SERVICE, HPA)
 _IF_PERMITTED: tuple[Kind[Any], ...] = (CONTROLLER, LIMIT_RANGE, RESOURCE_QUOTA)
+_CONTAINER_KEY = re.compile(r'k:\{"name":"(.+)"\}')
 _RESIZERS = (RESIZER.account, "trimtab")  # as field managers; the second is a release
 
 
@@ -66,7 +70,7 @@ class Survey:
 class _Writer(Model, frozen=True):
     manager: str = ""
     subresource: str = ""
-    fields_v1: dict[str, Any] = {}
+    fields_v1: Raw = Raw()  # any client may put anything here
 
 
 class _Provenance(Model, frozen=True):
@@ -80,9 +84,9 @@ class _Provenance(Model, frozen=True):
         names = set()
         for writer in self.managed_fields:
             if writer.manager in _RESIZERS and writer.subresource == "resize":
-                spec = writer.fields_v1.get("f:spec", {})
+                spec = msgspec.json.decode(writer.fields_v1 or b"{}").get("f:spec", {})
                 keys = (*spec.get("f:containers", ()), *spec.get("f:initContainers", ()))
-                names |= {msgspec.json.decode(key[2:])["name"] for key in keys if key.startswith("k:")}
+                names |= {match[1] for key in keys if (match := _CONTAINER_KEY.fullmatch(key))}
         return names
 
 
@@ -136,7 +140,7 @@ async def survey(kube: Kube, namespace: str, kinds: Sequence[Kind[Any]], metrics
     nodes = {pod.spec.node_name for pod in found[POD] if pod.spec.node_name and pod.metadata.controller in owners}
     with ignoring(403):
         for name in nodes:
-            with suppress(msgspec.ValidationError):
+            with suppress(UnreadableError):
                 if node := await kube.get(NODE, Key("", name)):
                     found.free_room[name] = free_room(node, await kube.pods_on(name))
     return found
@@ -150,7 +154,7 @@ async def _read_all(kube: Kube, kind: Kind[T], namespace: str, found: Survey) ->
         if containers := about.resized_containers:
             found.resized[about.name] = containers
         try:
-            items.append(msgspec.json.decode(raw, type=kind.type))
-        except msgspec.ValidationError as error:
-            found.unreadable.append(f"{kind.token}/{about.name} in {namespace} is left alone: {error}")
+            items.append(read(kind, raw))
+        except UnreadableError as error:
+            found.unreadable.append(f"{kind.token}/{about.name} in {namespace} is left alone: {error.problem}")
     return items

@@ -3,13 +3,10 @@
 import asyncio
 
 from trimtab.api import kinds
-from trimtab.api.decoding import within
 from trimtab.api.kinds import NODE, POD
 from trimtab.kube.client import ApiError, Kube
 from trimtab.kube.settings import KubeSettings
 from trimtab.scheduling.inputs.objects import Objects
-
-_SOURCE = "the cluster"
 
 
 def read_live(objects: Objects, settings: KubeSettings) -> list[str]:
@@ -29,9 +26,8 @@ async def list_all(kube: Kube, objects: Objects) -> list[str]:
     for kind in kinds.SCHEDULING:
         try:
             async for items, _ in kube.pages(kind):
-                with within(_SOURCE):
-                    for raw in items:
-                        objects.add(kind, raw, _SOURCE)
+                for raw in items:
+                    objects.add_live(kind, raw)
         except ApiError as error:
             if error.code not in (403, 404) or kind in (NODE, POD):
                 raise

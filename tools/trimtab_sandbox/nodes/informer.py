@@ -3,10 +3,9 @@
 import asyncio
 from typing import Generic
 
-import msgspec
-
 from trimtab.api.kinds import Kind, T
 from trimtab.api.meta import Key
+from trimtab.api.reading import UnreadableError, read
 from trimtab.kube.client import Kube
 from trimtab.kube.listwatch import Listing, Seen, changes
 from trimtab.runtime.store import Store
@@ -40,6 +39,6 @@ class Informer(Store[T], Generic[T]):
             self.put(seen.identity.key, None)
             return
         try:
-            self.advance(msgspec.json.decode(seen.raw, type=self._kind.type))
-        except msgspec.ValidationError as error:
+            self.advance(read(self._kind, seen.raw))
+        except UnreadableError as error:
             log.warning("skipped an object", kind=self._kind.name, cause=str(error))

@@ -13,6 +13,7 @@ from trimtab.api.kinds import NODE, POD, RESOURCE_QUOTA, SERVICE
 from trimtab.api.pod import Pod
 from trimtab.api.selector import LabelSelector
 from trimtab.api.storage import PersistentVolume, Phase
+from trimtab.capacity.stand_ins import stand_in_for
 from trimtab.errors import InputError
 from trimtab.scheduling.catalogue import Catalogue
 from trimtab.scheduling.cluster import Cluster
@@ -22,9 +23,9 @@ from trimtab.scheduling.inputs.budgets import with_statuses
 from trimtab.scheduling.inputs.documents import read_one
 from trimtab.scheduling.inputs.doubts import doubts
 from trimtab.scheduling.inputs.expansion import Expansion
-from trimtab.scheduling.inputs.objects import Found, Objects
+from trimtab.scheduling.inputs.objects import LIVE, Found, Objects, left_out
 from trimtab.scheduling.inputs.validation import check_object, check_status
-from trimtab.scheduling.inputs.workloads import Owner
+from trimtab.scheduling.inputs.workloads import Owner, mould_of
 from trimtab.scheduling.inventory import Inventory
 from trimtab.scheduling.plugin import Plugin
 from trimtab.scheduling.profile import profiles_of
@@ -42,10 +43,9 @@ def build(objects: Objects, *, config: str | Path | None = None, plugins: Iterab
     configuration, place = configured or (WITHOUT_A_FILE, "")
     with within(place):
         profiles = profiles_of(configuration, plugins)
-    for found in objects:
+    for found in list(objects):
         if found.kind is not POD:
-            with within(found.place):
-                check_object(found.item)
+            _check(found, objects)
 
     expansion = Expansion(objects)
     inventory = Inventory(
@@ -65,8 +65,21 @@ def build(objects: Objects, *, config: str | Path | None = None, plugins: Iterab
         budgets = with_statuses(inventory.catalogue, [*state.pods(), *cluster.pending])
         cluster.state = state.fork(Inventory(inventory.nodes, changed(inventory.catalogue, budgets=budgets)))
     cluster.state.prepare()
-    cluster.warnings += doubts(objects, cluster)
+    cluster.warnings += [*objects.left_out, *expansion.unexpanded, *doubts(objects, cluster)]
     return cluster
+
+
+def _check(found: Found, objects: Objects) -> None:
+    try:
+        check_object(found.item)
+        if found.source == LIVE and found.kind in kinds.WORKLOADS:
+            mould_of(found)
+    except InputError as error:
+        if found.source != LIVE:
+            with within(found.place):
+                raise
+        objects.remove(found.kind, found.item.key)
+        objects.left_out.append(left_out(found.kind, found.item.key, error))
 
 
 def _read_configuration(path: Path) -> Configuration:
@@ -96,9 +109,13 @@ def _add_pod(found: Found, cluster: Cluster) -> None:
     try:
         check_status(pod.status)
         _enter(shaped(cluster.admission.admit(pod)), cluster)
-    except InputError:
-        with within(found.place):  # spelling out every pod's place in advance would be slow
-            raise
+    except InputError as error:
+        if found.source != LIVE:
+            with within(found.place):  # spelling out every pod's place in advance would be slow
+                raise
+        cluster.warnings.append(left_out(POD, pod.key, error))
+        if pod.spec.node_name:
+            _enter(shaped(stand_in_for(pod)), cluster)
 
 
 def _add_workload(found: Found, expansion: Expansion, cluster: Cluster) -> None:

@@ -11,7 +11,7 @@ from trimtab.api.pod import Pod
 from trimtab.api.selector import LabelSelector
 from trimtab.api.workloads import ReplicaSet
 from trimtab.errors import InputError
-from trimtab.scheduling.inputs.objects import Found, Objects
+from trimtab.scheduling.inputs.objects import LIVE, Found, Objects
 from trimtab.scheduling.inputs.workloads import Mould, Owner, mould_of, wanted_replicas
 from trimtab.scheduling.inventory import Inventory
 
@@ -25,12 +25,16 @@ class Expansion:
         self._moulds: dict[Owner, Mould] = {}
         self._wanted: dict[Owner, int] = {}
         self._taken = set(self._pods)  # names that no other workload may use
+        self.unexpanded: list[str] = []  # warnings
         total = 0
         for found in (found for found in objects if found.kind in kinds.WORKLOADS):
             with within(found.place):
                 mould = self._moulds[_owner(found)] = mould_of(found, self.revisions.get(found.item.key, ()))
                 is_daemon = found.kind is kinds.DAEMON_SET
                 wanted = len(objects.of(NODE)) if is_daemon else wanted_replicas(found.item)
+                if found.source == LIVE and total + wanted > MAX_REPLICAS:
+                    self.unexpanded.append(f"missing pods were not added: {found.place}: it asks for {wanted:,}")
+                    wanted = 0
                 self._wanted[_owner(found)] = wanted
                 if (total := total + wanted) > MAX_REPLICAS:
                     raise InputError("spec.replicas", f"the workloads come to more than {MAX_REPLICAS:,} pods")

@@ -13,6 +13,8 @@ from trimtab.api import kinds
 from trimtab.api.decoding import convert, decode, loosely, within
 from trimtab.api.kinds import Kind, T
 from trimtab.api.meta import Key, Object
+from trimtab.api.reading import UnreadableError, read, resources_of
+from trimtab.capacity.stand_ins import stand_in_for
 from trimtab.errors import InputError
 from trimtab.scheduling.config import Configuration
 from trimtab.scheduling.inputs.documents import Document, read_documents
@@ -20,6 +22,11 @@ from trimtab.scheduling.inputs.documents import Document, read_documents
 _BY_NAME = {kind.name: kind for kind in kinds.SCHEDULING}
 _ABSENT = Raw(b"null")
 _SUFFIXES = (".yaml", ".yml", ".json")
+LIVE = "the cluster"  # as a source. A file is refused for a bad object, and a cluster loses only that object
+
+
+def left_out(kind: Kind[Any], key: Key, cause: object) -> str:
+    return f"{kind.name} {key} is left out{', but for its requests' if kind is kinds.POD else ''}: {cause}"
 
 
 class Found(NamedTuple):
@@ -46,6 +53,7 @@ class Objects:
         self.ignored: Counter[str] = Counter()
         self.replaced: list[Found] = []
         self.empty_files: list[Path] = []
+        self.left_out: list[str] = []  # warnings
         self._all: dict[tuple[Kind[Any], Key], Found] = {}
         self._by_kind: dict[Kind[Any], dict[Key, Any]] = {kind: {} for kind in kinds.SCHEDULING}
 
@@ -82,6 +90,14 @@ class Objects:
         if namespace != item.metadata.namespace:
             item = replace(item, metadata=replace(item.metadata, namespace=namespace))
         self.put(Found(kind, item, source))
+
+    def add_live(self, kind: Kind[Any], raw: Raw) -> None:
+        try:
+            self.put(Found(kind, read(kind, raw), LIVE))
+        except UnreadableError as error:
+            self.left_out.append(left_out(kind, error.identity.key, error.problem))
+            if kind is kinds.POD and (pod := resources_of(raw)).spec.node_name:
+                self.put(Found(kind, stand_in_for(pod), LIVE))
 
     def put(self, found: Found) -> None:
         key = found.item.key
