@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
+from trimtab.forecasting.competition import with_recent_blend
 from trimtab.forecasting.features import Features
 from trimtab.forecasting.fitting import fit_lead
 from trimtab.forecasting.model import interpolate
@@ -39,7 +40,7 @@ class Forecaster:
         if reaches[-1]:  # the full horizon still gets a fit of its own
             fitted, reaches = [*fitted[:-1], steps - 1, steps], [*reaches, 0]
         fits = [fit_lead(self._features, lead, reach) for lead, reach in zip(fitted, reaches, strict=True)]
-        self._model = interpolate([fit.model for fit in fits], np.array(fitted), self._leads)
+        self._models = {lead: fit.model for lead, fit in zip(fitted, fits, strict=True)}
         self.seasons = self._tracks.seasons
         # Each lead is tested and falls back on its own. These two speak of the full horizon.
         self.backtest, self.fallback = fits[-1].backtest, fits[-1].fallback
@@ -56,7 +57,9 @@ class Forecaster:
     def forecast(self, quantile: float = 0.95) -> Forecast:
         """Each step up to the horizon, with a bound that this share of the loads should stay under."""
         origins = np.array([self._tracks.length - 1])
-        expected, upper = self._model.forecast(self._features, origins, self._leads, quantile)
+        models = [with_recent_blend(model, self._features, origins, lead) for lead, model in self._models.items()]
+        model = interpolate(models, np.array(list(self._models)), self._leads)
+        expected, upper = model.forecast(self._features, origins, self._leads, quantile)
         return Forecast(self.end + self._tracks.step * self._leads.astype(np.float64), expected, upper)
 
     def refitted(self) -> "Forecaster":

@@ -8,6 +8,7 @@ from trimtab.forecasting import scales
 from trimtab.forecasting.features import BRIEF, LASTING, Features, Inputs
 from trimtab.forecasting.naive import naive_forecasts
 from trimtab.forecasting.series import Floats, Indexes
+from trimtab.forecasting.tracks import Tracks
 
 LOGITS: Floats = np.linspace(-7, 7, 57)  # the quantiles at which margins are kept, dense in the tails
 _HEADROOM = 2  # no forecast is above this multiple of the highest load so far
@@ -49,12 +50,15 @@ class Model(NamedTuple):
     def forecast(self, features: Features, origins: Indexes, leads: Indexes, quantile: float) -> tuple[Floats, Floats]:
         """The median and the bound, in the series' own unit."""
         tracks, inputs = features.tracks, features.at(origins, leads)
-        guesses = naive_forecasts(tracks.load, tracks.clock, origins, leads)
-        forecasts = np.concatenate((self.regression.loads(inputs, tracks.peak[origins]), np.fmax(guesses, 0)))
-        expected = (self.blend.T * forecasts).sum(axis=0)
+        expected = np.nansum(self.blend.T * self.candidates(inputs, tracks, origins, leads), axis=0)
         margins = self._margins(quantile) * spreads(self.spread, spread_columns(expected, inputs))
         upper = np.maximum(expected, self.regression.surge(inputs, expected)) + np.maximum(margins, 0)
         return expected * tracks.unit, upper * tracks.unit * (1 + _ROUNDING)
+
+    def candidates(self, inputs: Inputs, tracks: Tracks, origins: Indexes, leads: Indexes) -> Floats:
+        """The forecasts that are blended, a row each. A naive one that has no history to repeat is NaN."""
+        guesses = naive_forecasts(tracks.load, tracks.clock, origins, leads)
+        return np.concatenate((self.regression.loads(inputs, tracks.peak[origins]), guesses))
 
     def _margins(self, quantile: float) -> Floats:
         if not 0.5 <= quantile < 1:

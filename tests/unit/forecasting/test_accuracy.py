@@ -32,6 +32,13 @@ def test_the_public_traces_an_hour_ahead(monkeypatch):
     assert [each.coverage for each in scores.values()] == pytest.approx([0.95] * 6, abs=0.03)
 
 
+def test_the_two_later_traces_an_hour_ahead():
+    if not (paths := sorted(traces.PUBLIC.with_name("unseen").glob("*.csv"))):
+        pytest.skip("the public traces are not part of the repository")
+    scores = [evaluation.evaluate(series, HOUR) for series in traces.read(paths).values()]
+    assert max(each.mae / each.naive_mae for each in scores) <= 1
+
+
 def test_synthetic_shapes_an_hour_ahead(monkeypatch):
     monkeypatch.setattr(evaluation, "_MOST_FITS", 2)
     scores = {name: evaluation.evaluate(shape(name, seed=7), HOUR) for name in SHAPES}

@@ -95,6 +95,15 @@ def test_changing_the_future_changes_no_forecast(horizon):
         assert not np.array_equal(before.upper, after.upper)
 
 
+def test_a_naive_forecast_takes_over_between_fits_when_the_load_changes_its_habits():
+    times = MONDAY + np.arange(0, 10 * DAY, 300)
+    wandering = 200 + np.cumsum(np.random.default_rng(1).normal(size=len(times)))
+    load = series(np.where(times < MONDAY + 8 * DAY, noisy(wave(times), 0.1), wandering), 300)
+    actual, forecast = replayed(load)
+    latest = load.values[-len(actual) - 12 : -12]
+    assert np.abs(forecast.expected - actual)[-288:].mean() <= 1.1 * np.abs(latest - actual)[-288:].mean()
+
+
 def test_the_replay_says_what_a_live_forecaster_would_have():
     load = shape("gaps")
     first, lead = len(load.values) - 200, load.steps_in(HOUR)
