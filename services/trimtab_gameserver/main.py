@@ -57,7 +57,7 @@ async def main(*, settings: Settings = Settings()) -> None:
     writer = Writer(service, view, settings.writes_per_second)
     allocator = Allocator(service, view, writer)
     prober = Prober(service, view, writer, lambda: settings.probes != "off" and not delegates())
-    servers = Servers(service, view, writer, prober, port_range(settings.host_ports))
+    servers = Servers(service, view, writer, prober, port_range(settings.host_ports, "--host-ports"))
     Fleets(service, view, writer, servers, delegates, settings.period)
     FleetGauges(view, servers.fleets)
 

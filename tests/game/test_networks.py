@@ -1,11 +1,11 @@
-"""HostPort, NodePort and Ingress."""
+"""HostPort, NodePort, LoadBalancer and Ingress."""
 
 import json
 
 import msgspec
 
 from tests.game.arena import scenario
-from tests.game.manifests import network, rolling
+from tests.game.manifests import game_server_set, network, rolling
 from trimtab.api.game import keys
 from trimtab.api.game.kinds import INGRESS, WHOLE_SET
 from trimtab.api.kinds import POD, SERVICE
@@ -102,6 +102,70 @@ async def test_traffic_keeps_flowing_while_a_listed_container_updates(arena):
     versions = list(filter(None, unready))
     assert opened < min(versions) <= max(versions) < int(arena.service(0).metadata.resource_version)
     await arena.becomes("true", arena.label, 0, keys.UPDATE_BLOCKER)
+
+
+async def provision(arena, id_, **front):
+    """What a cloud's controller does."""
+    await arena.until(lambda: arena.service(id_))
+    await arena.kube.patch(SERVICE, arena.key(id_), {"status": {"loadBalancer": {"ingress": [front]}}}, "status")
+
+
+def listeners(arena):
+    services = arena.watch.services.in_namespace[arena.name]
+    return sorted(
+        (each.metadata.annotations["example.com/lb"], *(p.port for p in each.spec.ports)) for each in services
+    )
+
+
+def sharing(arena, *names, ports="500-504"):
+    balancers = ",".join(f"{arena.name}-{name}" for name in names)
+    fields = {"Annotation": "example.com/lb: <balancer>", "Balancers": balancers, "PortRange": ports}
+    return network("LoadBalancer", PortProtocols="7777/UDP,80", AllocateLoadBalancerNodePorts="false", **fields)
+
+
+@scenario
+async def test_a_load_balancer_for_each_server(arena):
+    fields = {"PortProtocols": "7777/TCPUDP", "Annotation": "example.com/name: s<id>", "ExternalTrafficPolicy": "Local"}
+    await arena.start(1, network=network("LoadBalancer", **fields), updateStrategy=rolling())
+    await reported(arena, 0, "NotReady")
+    assert (await arena.allocate("early"))["state"] == "UnAllocated"
+    await provision(arena, 0, hostname="s0.example.com")
+    assert (await reported(arena, 0))["externalAddresses"] == [
+        {"ip": "", "endPoint": "s0.example.com", "ports": [{"name": "7777", "protocol": protocol, "port": 7777}]}
+        for protocol in ("TCP", "UDP")
+    ]
+    service = await arena.read(SERVICE.path(*arena.key(0)))
+    assert service["metadata"]["annotations"]["example.com/name"] == "s0"
+    assert (service["spec"]["type"], service["spec"]["externalTrafficPolicy"]) == ("LoadBalancer", "Local")
+
+    await arena.edit(network=network("LoadBalancer", LoadBalancerClass="example.com/nlb", **fields))
+    await arena.until(lambda: arena.service(0) and arena.service(0).metadata.uid != service["metadata"]["uid"])
+    assert (await arena.read(SERVICE.path(*arena.key(0))))["spec"]["loadBalancerClass"] == "example.com/nlb"
+
+
+@scenario
+async def test_servers_share_balancers_until_the_ports_run_out(arena):
+    await arena.start(4, network=sharing(arena, "a", "b"))
+    wanted = [(f"{arena.name}-{name}", first, first + 1) for name in "ab" for first in (500, 502)]
+    await arena.becomes(wanted, lambda: listeners(arena))
+    await provision(arena, 3, ip="192.0.2.7")
+    status = await reported(arena, 3)
+    assert [(each["ip"], each["ports"][0]["port"]) for each in status["externalAddresses"]] == [
+        ("192.0.2.7", port.port) for port in arena.service(3).spec.ports
+    ]
+    assert [each["ports"][0]["port"] for each in status["internalAddresses"]] == [7777, 80]
+    await arena.edit(replicas=5)
+    assert "every port of PortRange is taken" in (await arena.event("WriteRefused"))[0]
+    assert listeners(arena) == wanted
+
+
+@scenario
+async def test_sets_that_share_a_balancer_end_with_no_port_in_common(arena):
+    names = "lobby", "duel", "raid", "siege"
+    await arena.apply(
+        *(game_server_set(arena.name, 2, name=n, network=sharing(arena, "a", ports="1-16")) for n in names)
+    )
+    await arena.becomes([*range(1, 17)], lambda: sorted(port for _, *ports in listeners(arena) for port in ports))
 
 
 @scenario

@@ -3220,8 +3220,7 @@ items:
                   type: object
                   properties:
                     networkType:
-                      description: Kubernetes-HostPort, Kubernetes-NodePort or Kubernetes-Ingress. Another is reported as
-                        unsupported.
+                      description: Kubernetes-HostPort, -NodePort, -LoadBalancer or -Ingress. Another is reported as unsupported.
                       minLength: 1
                       maxLength: 63
                       x-kubernetes-validations:

@@ -39,6 +39,7 @@ class ServicePort(Model, frozen=True):
     port: int
     protocol: str = "TCP"
     node_port: int = 0
+    name: str = ""
 
 
 class ServiceSpec(Model, frozen=True):
@@ -48,8 +49,22 @@ class ServiceSpec(Model, frozen=True):
     publish_not_ready_addresses: bool = False
 
 
+class LoadBalancerIngress(Model, frozen=True):
+    ip: str = ""
+    hostname: str = ""
+
+
+class LoadBalancerStatus(Model, frozen=True):
+    ingress: tuple[LoadBalancerIngress, ...] = ()
+
+
+class ServiceStatus(Model, frozen=True):
+    load_balancer: LoadBalancerStatus = LoadBalancerStatus()
+
+
 class Service(Object, frozen=True):
     spec: ServiceSpec = field(default_factory=ServiceSpec)
+    status: ServiceStatus = ServiceStatus()
 
     def selects(self, labels: dict[str, str]) -> bool:
         """A Service with no selector has no pods."""

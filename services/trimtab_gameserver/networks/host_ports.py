@@ -8,10 +8,10 @@ from trimtab.api.pod import Pod
 from trimtab.errors import InputError
 
 
-def port_range(text: str) -> range:
+def port_range(text: str, place: str) -> range:
     first, _, last = text.partition("-")
     if not (text.isascii() and first.isdecimal() and last.isdecimal() and 0 < int(first) <= int(last) < 65536):
-        raise InputError("--host-ports", f"{text[:40]!r} is not a range of ports", "write it as 8000-9000")
+        raise InputError(place, f"{text[:40]!r} is not a range of ports", "write it as 8000-9000")
     return range(int(first), int(last) + 1)
 
 

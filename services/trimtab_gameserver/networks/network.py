@@ -5,14 +5,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
+from trimtab.api import labels
 from trimtab.api.core import Service
+from trimtab.api.game import keys
 from trimtab.api.game.server import Address
 from trimtab.api.game.server_set import NetworkParameter
 from trimtab.api.pod import Pod
 from trimtab.api.schema import Json
 from trimtab.errors import InputError
+from trimtab_gameserver.networks.shared_ports import Demand, Listeners
+
+CONF = "spec.network.networkConf"
 
 TakePorts = Callable[[int], Sequence[int]]
+TakeListeners = Callable[[Demand], Listeners]
 
 
 class Addresses(NamedTuple):
@@ -44,6 +50,21 @@ class Parameter(NamedTuple):
             raise self.error(f"{protocol[:40]!r} is not a protocol", "use TCP, UDP or TCPUDP")
         return Parameter(self.place, port.strip()), protocols
 
+    def annotation(self) -> tuple[str, str]:
+        key, separator, value = self.value.partition(": ")
+        if not separator or not labels.is_key(key.lower()):
+            raise self.error("it is not an annotation", "write it as key: value")
+        if key.startswith(keys.OURS):
+            raise self.error(f"the key {key} is reserved")
+        return key, value
+
+    def among(self, containers: Sequence[str]) -> tuple[str, ...]:
+        """The containers that it lists."""
+        for name in self.items():
+            if name.value not in containers:
+                raise name.error(f"the template has no container {name.value[:63]!r}")
+        return tuple(name.value for name in self.items())
+
 
 class Parameters:
     def __init__(self, conf: Sequence[NetworkParameter]) -> None:
@@ -54,7 +75,7 @@ class Parameters:
 
     def required(self, name: str) -> list[Parameter]:
         if not (found := [parameter for parameter in self.all(name) if parameter.items()]):
-            raise InputError("spec.network.networkConf", f"{name} is missing")
+            raise InputError(CONF, f"{name} is missing")
         return found
 
     def last(self, name: str) -> Parameter:
@@ -68,13 +89,14 @@ class Parameters:
 
     def __iter__(self) -> Iterator[tuple[str, Parameter]]:
         for index, each in enumerate(self._conf):
-            yield each.name, Parameter(f"spec.network.networkConf[{index}]", each.value.strip())
+            yield each.name, Parameter(f"{CONF}[{index}]", each.value.strip())
 
 
 class Network(ABC):
     type: ClassVar[str]
     parameters: ClassVar[tuple[str, ...]]
     changes_in_place: ClassVar[bool] = True  # whether new parameters suit a running pod
+    has_service: ClassVar[bool] = True
 
     fixed: bool = False  # its objects belong to the set, and so outlive pods
     stays_reachable: tuple[str, ...] = ()  # containers whose in-place update does not stop traffic
@@ -86,8 +108,8 @@ class Network(ABC):
     def prepare(self, spec: Json, take_ports: TakePorts) -> None:  # noqa: B027 - most types leave the pod alone
         """Edit the spec of a pod that is about to be created."""
 
-    def service(self) -> Json | None:
-        """The type and the ports of the server's Service, if it has one."""
+    def service(self, id_: int, take_listeners: TakeListeners) -> Json | None:
+        """The metadata and the spec of the server's Service, if it has one, but for its selector."""
         return None
 
     def ingress(self, name: str, id_: int) -> Json | None:
@@ -97,3 +119,11 @@ class Network(ABC):
     @abstractmethod
     def addresses(self, pod: Pod, id_: int, node_address: str, service: Service | None) -> Addresses | None:
         """None while a port or an address is still missing."""
+
+
+def for_id(text: str, id_: int) -> str:
+    return text.replace("<id>", str(id_))
+
+
+def given_fields(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value}

@@ -21,7 +21,7 @@ class UnsupportedNetworkError(InputError):
 
 def network_of(spec: NetworkSpec, containers: Sequence[str]) -> Network:
     if (chosen := TYPES.get(spec.network_type)) is None:
-        remedy = f"use one of {', '.join(sorted(TYPES))}"
+        remedy = f"use one of {', '.join(sorted(TYPES))}. Kubernetes-LoadBalancer reaches a cloud's load balancers"
         raise UnsupportedNetworkError("spec.network.networkType", f"{spec.network_type} is not supported", remedy)
     given = Parameters(spec.network_conf)
     for name, parameter in given:

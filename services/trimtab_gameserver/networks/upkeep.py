@@ -20,6 +20,7 @@ from trimtab_gameserver.server.surroundings import Surroundings
 from trimtab_gameserver.stored import fingerprint, read_json
 
 _ADDRESS_KINDS = ("ExternalDNS", "ExternalIP", "InternalDNS", "InternalIP")
+_FOR_LIFE = (keys.BALANCER, keys.BALANCER_CLASS)  # a Service cannot move to another, so it is made anew
 _PATIENCE = timedelta(seconds=60)
 
 
@@ -29,7 +30,7 @@ def keep_objects(server: Server, around: Surroundings) -> list[Action]:
         return []
     network = revision.network
     owners = owned_by(WHOLE_SET, server.fleet.owner) if network and network.fixed else owned_by(POD, pod)
-    service = _service(server, pod, network, around.service) if network else None
+    service = _service(server, pod, network, around) if network else None
     ingress = network.ingress(server.key.name, server.id) if network else None
     drifted = bool(service and around.service and not _is_as_asked(around.service, service["spec"]))
     return [
@@ -68,7 +69,7 @@ def warn(server: Server, around: Surroundings) -> list[Action]:
     game, network = server.game, server.network
     if game is None or network is None or not server.present:
         return []
-    if _is_disabled(server) and network.service() is None:
+    if _is_disabled(server) and not network.has_service:
         message = f"spec.networkDisabled has no effect: {network.type} cannot be cut off"
         return [Event(GAME_SERVER, game, "Warning", "NetworkNotDisabled", message)]
     status = stored_status(server.pod)
@@ -96,13 +97,14 @@ def _updates_listed(pod: Pod, network: Network) -> bool:
     return any(name in updating for name in network.stays_reachable)
 
 
-def _service(server: Server, pod: Pod, network: Network, found: Service | None) -> Json | None:
-    if (spec := network.service()) is None:
+def _service(server: Server, pod: Pod, network: Network, around: Surroundings) -> Json | None:
+    if (wanted := network.service(server.id, around.take_listeners)) is None:
         return None
+    found = around.service
     recovering = found is not None and found.spec.publish_not_ready_addresses and pod.ready_since is None
     publish = _updates_listed(pod, network) or (recovering and bool(network.stays_reachable))
     selector = {keys.DISABLED_SELECTOR if _is_disabled(server) else keys.POD_NAME: server.key.name}
-    return {"metadata": {}, "spec": spec | {"selector": selector, "publishNotReadyAddresses": publish}}
+    return wanted | {"spec": wanted["spec"] | {"selector": selector, "publishNotReadyAddresses": publish}}
 
 
 def _is_as_asked(found: Service, spec: Json) -> bool:
@@ -113,7 +115,7 @@ def _is_as_asked(found: Service, spec: Json) -> bool:
 
 
 def _objects_exist(server: Server, network: Network, around: Surroundings) -> bool:
-    needs = (network.service(), around.service), (network.ingress(server.key.name, server.id), around.ingress)
+    needs = (network.has_service, around.service), (network.ingress(server.key.name, server.id), around.ingress)
     return all(_is_ours(server, found) for wanted, found in needs if wanted)
 
 
@@ -141,12 +143,15 @@ def _keep(
         return []
     if wanted is None:
         return [Delete(kind, found)] if found and hash_key in found.metadata.annotations else []
+    annotations = wanted["metadata"].get("annotations", {})
+    if found and any(found.metadata.annotations.get(key) != annotations.get(key) for key in _FOR_LIFE):
+        return [Delete(kind, found)]
     hashed = fingerprint([wanted, owners])
     if found and found.metadata.annotations.get(hash_key) == hashed and not drifted:
         return []
     about = {
         "labels": {keys.OWNER: server.fleet.owner.metadata.name},
-        "annotations": wanted["metadata"].get("annotations", {}) | {hash_key: hashed},
+        "annotations": annotations | {hash_key: hashed},
         "ownerReferences": owners,
     }
     return [Confirm(kind, server.key, found), Apply(kind, server.key, {"metadata": about, "spec": wanted["spec"]})]

@@ -24,6 +24,7 @@ from trimtab_gameserver.actions import Action, Event
 from trimtab_gameserver.fleet.fleet import Fleet, Server
 from trimtab_gameserver.networks import upkeep
 from trimtab_gameserver.networks.host_ports import HostPorts
+from trimtab_gameserver.networks.shared_ports import SharedPorts
 from trimtab_gameserver.qualities.firing import fire
 from trimtab_gameserver.qualities.prober import Prober
 from trimtab_gameserver.role import ESSENTIAL
@@ -66,6 +67,7 @@ class Servers:
         self._lanes: dict[Key, _Lanes] = {}
         self._working: dict[Key, asyncio.Task[Any] | None] = {}
         self._ports = HostPorts(host_ports)
+        self._shared_ports = SharedPorts()
         self._refusal_listeners: list[Callable[[Key], None]] = []
         self._pods_on = view[POD].index(lambda pod: [pod.spec.node_name])
         self._queue = service.controller(
@@ -76,6 +78,7 @@ class Servers:
             partition=lambda key: partition_of(owner_by_name(key)),
         )
         view[POD].on_change(lambda pod: self._ports.settle(pod.key, view[POD].get(pod.key)))
+        view[SERVICE].on_change(self._on_service)
         view.on_change((POD, GAME_SERVER, SERVICE, INGRESS), lambda item: self._add(item.key))
         view[CLAIM].on_change(lambda claim: self._add(server_of(claim)))
         service.cache[NODE].on_change(self._on_node)
@@ -121,6 +124,7 @@ class Servers:
                 return 0.25
             finally:
                 del self._working[key]
+                self._shared_ports.settle(key, self._view[SERVICE].get(key))
                 if server := self._observe(key):
                     self._ports.settle(key, server.named_pod)
                     self._prober.track(server)
@@ -196,6 +200,7 @@ class Servers:
             claims={claim.key.name: claim for claim in found if claim},
             volumes={volume.key.name: volume for volume in volumes if volume},
             take_ports=partial(self._ports.take, server.key),
+            take_listeners=partial(self._shared_ports.take, server.key),
         )
 
     def _keys(self) -> Iterator[Key]:
@@ -209,6 +214,11 @@ class Servers:
         # A reconcile plans again after each of its own writes, so they need not queue another.
         if key not in self._working or self._working[key] is not asyncio.current_task():
             self._queue.add(key)
+
+    def _on_service(self, service: Object) -> None:
+        self._shared_ports.settle(service.key, self._view[SERVICE].get(service.key))
+        for rival in self._shared_ports.rivals(service.key):
+            self._add(rival)
 
     def _on_node(self, node: Object) -> None:
         for pod in self._pods_on[node.key.name]:

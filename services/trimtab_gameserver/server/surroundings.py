@@ -7,6 +7,8 @@ from datetime import datetime
 from trimtab.api.core import Node, Service
 from trimtab.api.meta import Object
 from trimtab.api.storage import PersistentVolume, PersistentVolumeClaim
+from trimtab_gameserver.networks.network import TakeListeners
+from trimtab_gameserver.networks.shared_ports import Listeners
 
 
 @dataclass(frozen=True)
@@ -18,3 +20,4 @@ class Surroundings:
     claims: Mapping[str, PersistentVolumeClaim] = field(default_factory=dict)  # the server's, and its pod's
     volumes: Mapping[str, PersistentVolume] = field(default_factory=dict)
     take_ports: Callable[[int], Sequence[int]] = lambda count: range(8000, 8000 + count)
+    take_listeners: TakeListeners = lambda demand: Listeners(demand.balancers[0], (*demand.allowed[: demand.size],))

@@ -63,4 +63,6 @@ APPLIED_REPLICAS = OURS + "applied-replicas"  # what a manifest last gave it, to
 PROBES_HASH = GAME + "ppm-hash"
 SERVICE_HASH = GAME + "svc-hash"
 INGRESS_HASH = GAME + "ingress-hash"
+BALANCER = OURS + "balancer"
+BALANCER_CLASS = OURS + "balancer-class"  # as asked for, since a cloud's webhook may fill in the field
 DISABLED_SELECTOR = GAME + "svc-selector-disabled"

@@ -102,7 +102,7 @@ class NetworkSpec(Model, frozen=True):
 
     network_type: Annotated[
         str,
-        doc("Kubernetes-HostPort, Kubernetes-NodePort or Kubernetes-Ingress. Another is reported as unsupported."),
+        doc("Kubernetes-HostPort, -NodePort, -LoadBalancer or -Ingress. Another is reported as unsupported."),
         checked(minLength=1, maxLength=63),
         rules(rule("self == oldSelf", "networkType cannot change; remove network first")),
     ]

@@ -24,6 +24,7 @@ class HostPort(Network):
     type = "Kubernetes-HostPort"
     parameters = ("ContainerPorts",)
     changes_in_place = False
+    has_service = False
 
     def __init__(self, given: Parameters, containers: Sequence[str]) -> None:
         self._wanted: list[_Wanted] = []

@@ -8,7 +8,15 @@ from trimtab.api.core import Service
 from trimtab.api.game.server import Address, NetworkPort
 from trimtab.api.pod import Pod
 from trimtab.api.schema import Json
-from trimtab_gameserver.networks.network import Addresses, Network, Parameter, Parameters
+from trimtab_gameserver.networks.network import (
+    Addresses,
+    Network,
+    Parameter,
+    Parameters,
+    TakeListeners,
+    for_id,
+    given_fields,
+)
 
 _PATH_TYPES = ("Exact", "Prefix", "ImplementationSpecific")
 
@@ -40,49 +48,34 @@ class Ingress(Network):
         self._host = _host(given.last("Host"))
         self._tls_hosts = [_host(host) for host in given.last("TlsHosts").items()]
         self._tls_secret, self._class = given.last("TlsSecretName").value, given.last("IngressClassName").value
-        self._annotations = dict(map(_annotation, given.all("Annotation")))
+        self._annotations = dict(each.annotation() for each in given.all("Annotation"))
         self.fixed = given.flag("Fixed")
 
-    def service(self) -> Json:
+    def service(self, id_: int, take_listeners: TakeListeners) -> Json:
         ports = dict.fromkeys(route.port for route in self._routes)
         entries = [{"name": str(port), "port": port, "targetPort": port, "protocol": "TCP"} for port in ports]
-        return {"type": "ClusterIP", "ports": entries}
+        return {"metadata": {}, "spec": {"type": "ClusterIP", "ports": entries}}
 
     def ingress(self, name: str, id_: int) -> Json:
         paths = [
             {
-                "path": _for_id(route.path, id_),
+                "path": for_id(route.path, id_),
                 "pathType": route.path_type,
                 "backend": {"service": {"name": name, "port": {"number": route.port}}},
             }
             for route in self._routes
         ]
-        spec: Json = {"rules": [_given(host=_for_id(self._host, id_), http={"paths": paths})]}
-        tls = _given(hosts=[_for_id(host, id_) for host in self._tls_hosts], secretName=self._tls_secret)
-        spec |= _given(ingressClassName=self._class, tls=tls and [tls])
+        spec: Json = {"rules": [given_fields(host=for_id(self._host, id_), http={"paths": paths})]}
+        tls = given_fields(hosts=[for_id(host, id_) for host in self._tls_hosts], secretName=self._tls_secret)
+        spec |= given_fields(ingressClassName=self._class, tls=tls and [tls])
         return {"metadata": {"annotations": self._annotations}, "spec": spec}
 
     def addresses(self, pod: Pod, id_: int, node_address: str, service: Service | None) -> Addresses:
-        ports = tuple(NetworkPort(_for_id(route.path, id_), "TCP", route.port) for route in self._routes)
-        return Addresses((Address(pod.status.pod_ip, ports),), (Address("", ports, _for_id(self._host, id_)),))
-
-
-def _for_id(text: str, id_: int) -> str:
-    return text.replace("<id>", str(id_))
-
-
-def _given(**fields: object) -> Json:
-    return {name: value for name, value in fields.items() if value}
+        ports = tuple(NetworkPort(for_id(route.path, id_), "TCP", route.port) for route in self._routes)
+        return Addresses((Address(pod.status.pod_ip, ports),), (Address("", ports, for_id(self._host, id_)),))
 
 
 def _host(given: Parameter) -> str:
-    if given.value and not labels.is_domain(_for_id(given.value, 0).removeprefix("*.")):
+    if given.value and not labels.is_domain(for_id(given.value, 0).removeprefix("*.")):
         raise given.error(f"{given.value[:80]!r} is not a host name")
     return given.value
-
-
-def _annotation(given: Parameter) -> tuple[str, str]:
-    key, separator, value = given.value.partition(": ")
-    if not separator or not labels.is_key(key.lower()):
-        raise given.error("it is not an annotation", "write it as key: value")
-    return key, value
