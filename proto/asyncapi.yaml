@@ -43,6 +43,18 @@ channels:
         payload:
           $ref: messages/NodeScales.schema.json
     x-stream: trimtab-granted
+  refusals:
+    address: trimtab.v1.refusals.{node}
+    summary: The changes of CPU or memory that the API server or one node's kubelet has refused.
+    parameters:
+      node: {}
+    messages:
+      NodeRefusals:
+        payload:
+          $ref: internal/NodeRefusals.schema.json
+    x-stream: trimtab-refusals
+    x-internal: true
+    x-format: 1
   rollups:
     address: trimtab.v1.rollups.{partition}.{namespace}.{name}.{container}
     summary: What has been learned of one container, for the aggregator that holds the partition of this WorkloadSize.
@@ -856,6 +868,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/mentions'
+  resizer.sends.refusals:
+    action: send
+    channel:
+      $ref: '#/channels/refusals'
   resizer.sends.decisions:
     action: send
     channel:
@@ -904,6 +920,10 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/nodescales.granted'
+  recommender.receives.refusals:
+    action: receive
+    channel:
+      $ref: '#/channels/refusals'
   contention.receives.nodescales.proposed:
     action: receive
     channel:

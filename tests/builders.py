@@ -64,9 +64,11 @@ def pod(
         "status": {
             "phase": phase,
             "qosClass": "Guaranteed" if guaranteed else "BestEffort" if best_effort else "Burstable",
+            "observedGeneration": more.get("observed_generation", 2),
             "conditions": conditions,
             "containerStatuses": [status(each) for each in containers],
             "initContainerStatuses": [status(each) for each in init],
+            **more.get("status", {}),
         },
     }
     return msgspec.convert(manifest, Pod)

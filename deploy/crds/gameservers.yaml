@@ -388,6 +388,21 @@ spec:
                       properties:
                         ip:
                           type: string
+                  resources:
+                    type: object
+                    properties:
+                      requests:
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                      limits:
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                  allocatedResources:
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
                 x-kubernetes-preserve-unknown-fields: true
               lastTransitionTime:
                 type: string

@@ -173,6 +173,9 @@ def _warnings(
         yield condition("PodsSkipped", True, "NotResizable", _blocked(coverage))
     elif barred := next((e for e in entries if e.binding == Binding.LIMIT_RANGE and e.cause and e.sample), None):
         yield condition("PodsSkipped", True, "LimitRange", f"pod {barred.pod}: {barred.cause}")
+    if blocked := min((e for e in entries if e.is_blocked), key=lambda e: (e.pod, e.container), default=None):
+        message = f"pod {blocked.pod}: {WHY[blocked.binding]}: {blocked.cause}"
+        yield condition("ResizeBlocked", True, blocked.binding, message)
     if doubt := _doubt_about_samples(sla, policy, entries):
         yield condition("SamplesUnreliable", True, *doubt)
     if unmet := next((entry for entry in entries if entry.memory_note), None):

@@ -31,6 +31,8 @@ def claimants_in(pod: Pod, entries: Sequence[Entry]) -> Iterator[Claimant]:
         container = pod.container(entry.container)
         assert container is not None
         held, peak = held_by(pod, container, "cpu"), init_peak(pod, entry.container, "cpu", peaks)
+        if entry.applied == entry.requested:  # what its status shows beyond that, no resize of ours would free
+            held = min(held, entry.applied.cpu.request)
         if entry is not entries[-1]:  # it takes no more of the slack than it can use
             peak = min(peak, max(entry.capped.cpu.request, held))
         peaks[entry.container] = peak

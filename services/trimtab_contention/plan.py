@@ -120,7 +120,7 @@ def _granted(entry: Entry, cpu: Amount, memory: Amount) -> Entry:
         entry,
         granted=Size(cpu, memory),
         shortfall=shortfall,
-        binding=Binding.NODE_FULL if shortfall else entry.binding,
+        binding=Binding.NODE_FULL if shortfall and not entry.is_blocked else entry.binding,
         memory_note=entry.memory_note if memory == entry.capped.memory else "its node has too little free memory",
     )
 

@@ -109,8 +109,10 @@ def _examine(pod: Pod, rules: NamespaceRules) -> tuple[dict[str, Size], str]:
         asked, sizes = size_requests.asked(pod), size_requests.unmet(pod)
     except size_requests.MalformedError as error:
         return {}, str(error)
-    refusal = size_requests.objection(pod, asked) or _above_ceiling(pod, sizes, rules.namespace)
-    return sizes, refusal or (objection_to(pod, sizes, rules.ranges, rules.quotas) if sizes else "")
+    if not sizes:
+        return sizes, size_requests.objection(pod, asked)
+    refusal = size_requests.objection_to_any(pod, asked) or _above_ceiling(pod, sizes, rules.namespace)
+    return sizes, refusal or objection_to(pod, sizes, rules.ranges, rules.quotas)
 
 
 def _above_ceiling(pod: Pod, sizes: Mapping[str, Size], namespace: Object | None) -> str:

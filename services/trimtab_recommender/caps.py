@@ -7,8 +7,9 @@ from typing import NamedTuple
 from trimtab.api.ceilings import Ceiling, ceiling_of
 from trimtab.api.core import LimitRange, ResourceQuota
 from trimtab.api.meta import Object
+from trimtab.api.obstacles import MEMORY_LIMIT_STAYS, keeping_memory_limit
 from trimtab.api.quantity import spell
-from trimtab.api.size import UNBOUNDED, Amount, Size
+from trimtab.api.size import UNBOUNDED, Amount, Resource, Size
 from trimtab.capacity import limit_ranges
 from trimtab.capacity.envelope import Envelope, within_class
 from trimtab.matching.managed_pod import ManagedPod
@@ -63,7 +64,8 @@ def cap(managed: ManagedPod, wish: Wish, rules: Rules) -> Capped:
     ceiling = ceiling_of(rules.namespace, "cpu", managed.applied.cpu.request)
     cpu, least, binding = _cap_cpu(managed, wish, envelope, ceiling, rules.siblings)
     fixed_limit = 0 if wish.limit_ratio else managed.applied.cpu.limit
-    most = max(min(managed.policy.cpu.most, ceiling.most, envelope.most, fixed_limit or UNBOUNDED), 1)
+    under_limits = min(fixed_limit or UNBOUNDED, _under_pod_limit(managed, "cpu"))
+    most = max(min(managed.policy.cpu.most, ceiling.most, envelope.most, under_limits), 1)
     memory, note = _cap_memory(managed, wish, rules)
     size = within_class(pod, container.name, Size(cpu, memory))
     if size != managed.applied and (cause := limit_ranges.objection(pod.resized(container.name, size), rules.ranges)):
@@ -86,7 +88,7 @@ def _cap_cpu(
     for rule, least, most in (  # a later rule overrides an earlier one
         (Binding.MIN_RESOURCES, bounds.least, UNBOUNDED),
         (Binding.MAX_RESOURCES, 0, bounds.most),
-        (Binding.CONTAINER_LIMIT, 0, fixed_limit or UNBOUNDED),
+        (Binding.CONTAINER_LIMIT, 0, min(fixed_limit or UNBOUNDED, _under_pod_limit(managed, "cpu"))),
         (Binding.CEILING, 0, max(ceiling.most, SMALLEST_CPU)),
         (Binding.LIMIT_RANGE, lowest, envelope.most),
         (Binding.QUOTA, 0, _share_of_quota(managed, envelope, siblings)),
@@ -105,6 +107,14 @@ def _cap_cpu(
     return envelope.fit(Amount(request, limit)), smallest, binding
 
 
+def _under_pod_limit(managed: ManagedPod, resource: Resource) -> int:
+    """The most that it can request without raising a pod-level limit that is to stay."""
+    whole = managed.pod.spec.resources.amount(resource) if managed.pod.spec.resources else Amount()
+    if managed.policy.scales_limits or managed.facts.is_guaranteed or managed.obstacle or not whole.limit:
+        return UNBOUNDED
+    return managed.requested[resource].request + max(whole.limit - whole.request - 1, 0)
+
+
 def _share_of_quota(managed: ManagedPod, envelope: Envelope, siblings: Sequence[int]) -> int:
     """An even share, since the pod that asked first would keep what it took while its siblings starved."""
     most, own = min(envelope.quota.request, envelope.quota.limit), managed.container.resources.size.cpu.request
@@ -117,6 +127,7 @@ def _cap_memory(managed: ManagedPod, wish: Wish, rules: Rules) -> tuple[Amount, 
     envelope = Envelope.of(managed.pod, managed.container, "memory", rules.ranges, rules.quotas)
     ceiling = ceiling_of(rules.namespace, "memory", now.request)
     within_bounds = bounds.clamp((wish.memory or now).request or bounds.default)
+    within_bounds = min(within_bounds, _under_pod_limit(managed, "memory"))
     request = min(within_bounds, max(ceiling.most, now.request))  # it stops growth, and takes no memory away
     if envelope.guaranteed:
         wanted = Amount(request, request)
@@ -127,6 +138,9 @@ def _cap_memory(managed: ManagedPod, wish: Wish, rules: Rules) -> tuple[Amount, 
     short = wish.memory is not None and wish.memory.request > max(wanted.request, now.request)
     note = "it needs more than its limit or spec.maxResources allows" if short else ""
     note = ceiling.cause if request < within_bounds else note
+    kept = keeping_memory_limit(managed.pod, managed.container, Size(memory=wanted)).memory
+    if kept != wanted != now:
+        wanted, note = kept, MEMORY_LIMIT_STAYS
     if wanted == now:
         return now, note
 

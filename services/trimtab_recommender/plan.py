@@ -10,11 +10,13 @@ from trimtab.api.workload_size import Rollback
 from trimtab.capacity.cohort import Cohort
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.messages.nodescales import Binding, Entry
+from trimtab.messages.refusals import Refusal
 from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing.observation import Observation
 from trimtab.sizing.state import PodState, WorkloadState
 from trimtab.sizing.step import Proposal, step
-from trimtab_recommender.caps import Capped, Rules, Wish, fits_in_memory
+from trimtab_recommender.blocked import STUCK_AFTER_PERIODS, while_unfinished, without_refused
+from trimtab_recommender.caps import Rules, Wish, fits_in_memory
 from trimtab_recommender.proposal_state import ProposalState
 
 _ROLLBACK_SHOWN = timedelta(hours=1)
@@ -32,6 +34,7 @@ class MeasuredPod(NamedTuple):
     workload: WorkloadState | None = None  # without one, it shares what it learns with no other pod
     not_loaded: str = ""  # why the workload's stored state is not known
     probe_failed_at: datetime | None = None
+    refusals: Sequence[Refusal] = ()
 
 
 # A new pod of the same name, another container, another law or another source starts afresh.
@@ -47,7 +50,8 @@ def propose(
     tracked = list(zip(pods, states.values(), strict=True))
     for pod, state in tracked:
         state.sizing.workload = pod.workload or state.sizing.workload
-    proposals = step([(_observation(pod), state.sizing) for pod, state in tracked], now, period)
+        state.is_stuck = state.unfinished_for(pod.managed, now) >= STUCK_AFTER_PERIODS * period
+    proposals = step([(_observation(pod, state), state.sizing) for pod, state in tracked], now, period)
     return [_entry(*each, proposal, now) for each, proposal in zip(tracked, proposals, strict=True)], states
 
 
@@ -55,16 +59,17 @@ def state_key(managed: ManagedPod) -> StateKey:
     return managed.pod.metadata.uid, managed.container.name, managed.policy.law, managed.policy.source
 
 
-def _observation(pod: MeasuredPod) -> Observation:
+def _observation(pod: MeasuredPod, state: ProposalState) -> Observation:
     facts, policy = pod.managed.facts, pod.managed.policy
     if pod.probe_failed_at and facts.ready_since and pod.probe_failed_at > facts.ready_since:  # any start fails some
         facts = facts._replace(probe_failed_at=pod.probe_failed_at)
+    if state.is_stuck:  # its need still has to be known, for its status and for the count
+        facts = facts._replace(is_resizing=False)
     return Observation(policy, facts, pod.sample, pod.usage, pod.cohort, pod.crowded, pod.hurried, not pod.not_loaded)
 
 
 def _entry(pod: MeasuredPod, state: ProposalState, proposal: Proposal, now: datetime) -> Entry:
     managed, requested, decision = pod.managed, pod.managed.requested, proposal.decision
-    state.infeasible |= managed.resize_state is ResizeState.INFEASIBLE
     state.has_new_harm = proposal.harm is not None
     limit_ratio = _limit_ratio(managed, state.sizing.template.cpu)
     wish = Wish(
@@ -79,12 +84,10 @@ def _entry(pod: MeasuredPod, state: ProposalState, proposal: Proposal, now: date
     capped = state.capped(managed, wish, pod.rules)
     if managed.pause and not managed.preview:
         capped = capped.at_least(requested)
-    if managed.in_flight:
-        capped = Capped(
-            requested, requested.cpu.request, Binding.RESIZING, most=capped.most, least=requested.cpu.request
-        )
-    is_fixed = managed.obstacle or state.infeasible
-    most = managed.present_cpu if is_fixed else min(capped.most, state.sizing.threads.usable)
+    capped = without_refused(capped, managed, pod.refusals)
+    if not managed.obstacle and managed.resize_state is not ResizeState.DONE:
+        capped = while_unfinished(capped, managed, is_stuck=state.is_stuck)
+    most = managed.present_cpu if managed.obstacle else min(capped.most, state.sizing.threads.usable)
     return Entry(
         namespace=managed.key.namespace,
         pod=managed.key.name,

@@ -26,6 +26,7 @@ from trimtab.capacity.cohort import is_crowded
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.nodescales import GRANTED, PROPOSED, Entry, NodeScales
+from trimtab.messages.refusals import REFUSALS
 from trimtab.messages.rollups import ROLLUPS
 from trimtab.messages.signals import SIGNALS, Signal
 from trimtab.runtime import clock
@@ -40,6 +41,7 @@ from trimtab_recommender.cohorts import Cohorts
 from trimtab_recommender.narrator import Narrator
 from trimtab_recommender.plan import MeasuredPod, StateKey, propose, state_key
 from trimtab_recommender.proposal_state import ProposalState
+from trimtab_recommender.refusals_cache import RefusalsCache
 from trimtab_recommender.role import CONTROL_KINDS
 from trimtab_recommender.signals_cache import SignalsCache
 from trimtab_recommender.workloads import Workloads
@@ -68,6 +70,7 @@ class Proposer:
         self._cohorts, self._workloads = Cohorts(service.cache, matcher, period), Workloads(service.cache, period)
         self._probe_failures = service.cache[PROBE_FAILURE].index(lambda failure: [failure.involved_object.uid])
         self._narrator, self._headroom = Narrator(service, self._grants), Headroom(period)
+        self._refusals = RefusalsCache()
         self._nodes: dict[int, dict[str, _Node]] = {}  # by turn and name
         self._deciding = asyncio.Lock()
         self._turns = service.controller(
@@ -78,6 +81,7 @@ class Proposer:
             partition=lambda turn: lease_for(turn, service.leases),
         )
         service.receive_own_nodes(SIGNALS, self._signals)
+        service.receive_own_nodes(REFUSALS, self._refusals)
         service.background(self._forget_idle)
         service.cache[POD].on_put(self._on_pod)
         service.cache[PROBE_FAILURE].on_change(self._on_probe_failure)
@@ -150,6 +154,7 @@ class Proposer:
         received, grants, not_loaded = self._signals.get(node), self._grants.get(node), self._workloads.not_loaded()
         signals, granted = received.signals if received else {}, grants.entries if grants else ()
         crowded = {entry.id for entry in granted if is_crowded(entry.applied.cpu.request, entry.room, entry.most)}
+        refusals = self._refusals.on(node)
 
         def measured(managed: ManagedPod) -> MeasuredPod:
             uid = managed.pod.metadata.uid
@@ -167,6 +172,7 @@ class Proposer:
                 workload=self._workloads.state_of(managed),
                 not_loaded=not_loaded,
                 probe_failed_at=max(filter(None, failures), default=None),
+                refusals=refusals.get(managed.id, ()),
             )
 
         return list(map(measured, pods))

@@ -7,6 +7,7 @@ from trimtab.api.workload_size import WORKLOAD_SIZE
 from trimtab.matching import pod_matcher
 from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.nodescales import GRANTED, PROPOSED
+from trimtab.messages.refusals import REFUSALS
 from trimtab.messages.rollups import ROLLUPS
 from trimtab.messages.signals import SIGNALS
 from trimtab.runtime.pauses import READ_PAUSES
@@ -18,7 +19,7 @@ CONTROL_KINDS: tuple[Kind[Any], ...] = (*pod_matcher.KINDS, NAMESPACE, LIMIT_RAN
 ROLE = Role(
     "recommender",
     caches=(*CONTROL_KINDS, WORKLOAD_SIZE, PROBE_FAILURE),
-    shares=(SIGNALS, GRANTED),
+    shares=(SIGNALS, GRANTED, REFUSALS),
     publishes=(PROPOSED, ROLLUPS, DECISIONS, MENTIONS),
     permissions=READ_PAUSES,
 )

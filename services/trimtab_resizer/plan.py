@@ -17,10 +17,11 @@ from trimtab.api.core import LimitRange, Node, ResourceQuota
 from trimtab.api.meta import Key
 from trimtab.api.pause import Target, parties_to_pod
 from trimtab.api.pod import ContainerId, Pod, ResizeState
-from trimtab.api.size import RESOURCES, Size
+from trimtab.api.size import RESOURCES, Resource, Size
 from trimtab.capacity import limit_ranges
 from trimtab.capacity.accounting import free_room, growth
 from trimtab.capacity.envelope import Envelope, objection_to, within_class
+from trimtab.capacity.withdrawal import withdrawn
 from trimtab.messages.nodescales import Binding, Entry, Request
 from trimtab_resizer import restarts
 
@@ -55,6 +56,21 @@ class Resize:
     def grows(self) -> bool:
         return any(self.sizes[name].exceeds(old) for name, old in self.before.items())
 
+    @cached_property
+    def resources(self) -> tuple[Resource, ...]:
+        """Those that it changes."""
+        pairs = [(old, self.sizes[name]) for name, old in self.before.items()]
+        return tuple(each for each in RESOURCES if any(old[each] != new[each] for old, new in pairs))
+
+    def only(self, resource: Resource) -> "Resize":
+        """The part of it that changes this resource."""
+        sizes = {
+            name: msgspec.structs.replace(old, **{resource: self.sizes[name][resource]})
+            for name, old in self.before.items()
+            if old[resource] != self.sizes[name][resource]
+        }
+        return replace(self, sizes=sizes)
+
     @property
     def shrinks(self) -> bool:
         """A withdrawal or a repair takes away nothing that is in force."""
@@ -68,12 +84,15 @@ class Resize:
 
     def patch(self) -> dict[str, Any]:
         """Only what changes, for this very pod in the state that we saw."""
-        spec: dict[str, list[dict[str, Any]]] = {}
+        spec: dict[str, Any] = {}
         for container in self.pod.all_containers:
             if container.name in self.sizes:
                 changes = msgspec.to_builtins(container.resources.changes_to(self.sizes[container.name]))
                 group = "containers" if container in self.pod.spec.containers else "initContainers"
                 spec.setdefault(group, []).append({"name": container.name, "resources": changes})
+        whole, after = self.pod.spec.resources, size_requests.with_sizes(self.pod, self.sizes).spec.resources
+        if whole and after and whole != after:
+            spec["resources"] = msgspec.to_builtins(whole.changes_to(after.size))
         return {"metadata": self.pod.preconditions(), "spec": spec}
 
 
@@ -85,10 +104,11 @@ def next_resize(
     requests: Sequence[Request] = (),
     permitted: Callable[[Resize], bool] = lambda _: True,
     passed_over: Mapping[str, Sequence[str]] = {},
+    narrowed: Callable[[Resize], Resize | None] = lambda resize: resize,
 ) -> Resize | None:
     """Pods that miss their target go first, then decreases. An increase waits until the kubelet confirms its room.
 
-    `passed_over` has the `passes_over` of each pod's last resize, by UID.
+    `passed_over` has the `passes_over` of each pod's last resize, by UID. `narrowed` leaves out what was refused.
     """
     unmet = [entry for entry in entries if not entry.granted == entry.requested == entry.applied]
     asking = {pod.key: pod for pod in pods if size_requests.asks(pod) and not cooling_off(pod)}
@@ -97,7 +117,8 @@ def next_resize(
     asked = (*_withdrawals(asking), *_asked(requests, asking))
     exact = (replace(each, slas=_slas_of(each.pod, entries)) for each in asked)
     by_key = {pod.key: pod for pod in pods if not cooling_off(pod)}
-    resizes = list(filter(permitted, (*exact, *_granted(unmet, by_key))))
+    possible = filter(None, map(narrowed, (*exact, *_granted(unmet, by_key))))
+    resizes = list(filter(permitted, possible))
     if not resizes:
         return None
     room = free_room(node, pods)
@@ -158,7 +179,7 @@ def _granted(entries: Sequence[Entry], pods: Mapping[Key, Pod]) -> Iterator[Resi
         assert container is not None
         state = pod.resize_state(container)
         # The scheduler holds room for a refused request until it is taken back. Asking anew can wait a period.
-        size = entry.applied if state.refused else entry.granted
+        size = withdrawn(pod, container) if state.refused else entry.granted
         if pod.is_stopped(container.name):
             size = restarts.while_stopped(entry.requested, size)
         # The annotation may be newer than the grant.
@@ -178,7 +199,9 @@ def _granted(entries: Sequence[Entry], pods: Mapping[Key, Pod]) -> Iterator[Resi
 
 def _awaits_the_kubelet(pod: Pod) -> bool:
     """Whether a container's resize has been sent, and is too new to show in the pod's conditions."""
-    return 0 < pod.status.observed_generation < pod.metadata.generation and bool(_unapplied(pod))
+    if observed := pod.status.observed_generation:
+        return observed < pod.metadata.generation and bool(_unapplied(pod))
+    return not pod.kubelet_answer and bool(_unapplied(pod))
 
 
 def _asked(requests: Sequence[Request], pods: Mapping[Key, Pod]) -> Iterator[Resize]:
@@ -194,7 +217,10 @@ def _asked(requests: Sequence[Request], pods: Mapping[Key, Pod]) -> Iterator[Res
 def _withdrawals(pods: Mapping[Key, Pod]) -> Iterator[Resize]:
     """An asked size that the kubelet refuses would hold room, and block every later change to the pod."""
     for pod in pods.values():
-        if pod.running and pod.resize_state(pod.spec.containers[0]).refused and (sizes := _unapplied(pod)):
+        if not (pod.running and pod.resize_state(pod.spec.containers[0]).refused):
+            continue
+        earlier = ((each, withdrawn(pod, each)) for each in pod.all_containers)
+        if sizes := {each.name: size for each, size in earlier if size != each.resources.size}:
             yield Resize(pod, sizes, 0, Binding.asked_of(pod), exact=True, withdraws=True)
 
 

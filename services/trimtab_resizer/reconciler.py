@@ -19,6 +19,8 @@ from trimtab.capacity.accounting import beside_stubs
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError
 from trimtab.messages.nodescales import GRANTED, Entry
+from trimtab.messages.refusals import REFUSALS, REPEAT_SECONDS, NodeRefusals
+from trimtab.runtime import clock
 from trimtab.runtime.backoff import backoff
 from trimtab.runtime.latest import Latest
 from trimtab.runtime.service import Service
@@ -26,9 +28,9 @@ from trimtab.runtime.telemetry import log, tracer
 from trimtab.runtime.writer import ApiWriter, Turn, is_stale
 from trimtab_resizer import restarts, verdicts
 from trimtab_resizer.plan import Resize, admissible, next_repair, next_resize
+from trimtab_resizer.refusals import FIRST_WAIT, LONGEST_WAIT, Refusals
 
 _RESIZES = Counter("trimtab_resizes_total", "Resizes, by how they ended.", ["result"])
-_FIRST_COOL_OFF, _LONGEST_COOL_OFF = 5, 300
 
 
 class _Setback(NamedTuple):
@@ -49,6 +51,8 @@ class Resizer:
         self._raises: dict[ContainerId, restarts.Raise] = {}
         self._passed_over: dict[str, tuple[str, ...]] = {}  # by pod UID
         self._setbacks: dict[ContainerId, _Setback] = {}  # with no container's name, of the whole pod
+        self._refusals = Refusals()
+        self._published: dict[str, NodeRefusals] = {}  # by node, while it has any
         self._quota_locks = WeakValueDictionary[str, asyncio.Lock]()
         for result in ("applied", "withdrawn", "refused", "conflict"):
             _RESIZES.labels(result)
@@ -74,7 +78,8 @@ class Resizer:
                 }
                 with tracer.start_as_current_span("resize", self._grants.trace_of(node), attributes=attributes):
                     await self._apply(resize)
-        await self._report_refusals(node)
+        await self._report_refused_requests(node)
+        await self._publish_refusals(node)
 
     async def _wait_for_turn(self, node: str, urgency: float) -> None:
         self._waiting[node] = urgency, (turn := self._writer.budget.queue(urgency))
@@ -98,13 +103,25 @@ class Resizer:
                 self._remember(pod)
         self._counted.add(node)
 
-    async def _report_refusals(self, node: str) -> None:
+    async def _report_refused_requests(self, node: str) -> None:
         """Contention cannot reach the API server, so its refusals are told here."""
         grants = self._grants.get(node)
         for request in grants.requests if grants else ():
             pod = self._cache[POD].get(request.key)
             if request.refusal and pod and pod.metadata.uid == request.uid:
                 await self._writer.events.once(POD, pod, "Warning", "ResizeRefused", request.refusal)
+
+    async def _publish_refusals(self, node: str) -> None:
+        last, now = self._published.get(node), clock.now()
+        if not (self._refusals or last) or not self._nodes.may_write(node):
+            return
+        refusals = tuple(each for pod in self._pods_on[node] for each in self._refusals.of(pod, time.monotonic()))
+        is_due = last is not None and (now - last.time).total_seconds() >= REPEAT_SECONDS
+        if is_due or refusals != (last.refusals if last else ()):
+            self._published[node] = message = NodeRefusals(node, now, refusals)
+            await self._service.bus.publish(REFUSALS, (node,), message)
+            if not refusals:
+                self._published.pop(node, None)
 
     def _plan(self, name: str) -> Resize | None:
         grants, node = self._grants.get(name), self._cache[NODE].get(Key("", name))
@@ -118,7 +135,10 @@ class Resizer:
             if repair and self._permitted(repair):
                 return repair
         entries = list(filter(self._still_ordered, grants.entries))
-        return next_resize(entries, node, pods, self._cooling_off, grants.requests, self._permitted, self._passed_over)
+        narrowed = partial(self._refusals.narrowed, now=time.monotonic())
+        return next_resize(
+            entries, node, pods, self._cooling_off, grants.requests, self._permitted, self._passed_over, narrowed
+        )
 
     def _permitted(self, resize: Resize) -> bool:
         if self._cooling_off(resize.pod, resize.part):
@@ -140,11 +160,17 @@ class Resizer:
             objection = await self._send_within(resize, [])
         if objection:
             _RESIZES.labels("refused").inc()
-            self._set_back(resize)
+            if resize.withdraws or resize.repairs:
+                self._set_back(resize)
+            else:
+                self._refusals.note_refused(resize, objection, time.monotonic())
             self._service.journal.stance(verdicts.on_refusal(resize, objection))
-            if self._service.problems.is_new((resize.pod.metadata.uid, objection)):
-                log.warning("resize refused", pod=str(resize.pod.key), cause=objection)
-            await self._writer.events.once(POD, resize.pod, "Warning", "ResizeRefused", objection)
+            await self._tell_of_refusal(resize.pod, objection)
+
+    async def _tell_of_refusal(self, pod: Pod, cause: str) -> None:
+        if self._service.problems.is_new((pod.metadata.uid, cause)):
+            log.warning("resize refused", pod=str(pod.key), cause=cause)
+        await self._writer.events.once(POD, pod, "Warning", "ResizeRefused", cause)
 
     async def _send_within(self, resize: Resize, quotas: Sequence[ResourceQuota]) -> str:
         sizes, objection = admissible(resize, self._cache[LIMIT_RANGE].in_namespace[resize.pod.key.namespace], quotas)
@@ -165,7 +191,7 @@ class Resizer:
                 if "pods/resize" in error.message:  # it is our permission that is missing
                     self._service.unavailable(error)
                 return error.message
-            self._pause(resize.pod, _FIRST_COOL_OFF)  # so that the retry begins with the node's other pods
+            self._pause(resize.pod, FIRST_WAIT)  # so that the retry begins with the node's other pods
             self._counted.discard(resize.pod.spec.node_name)
             raise
         except UnavailableError:
@@ -174,18 +200,22 @@ class Resizer:
         self._note_sent(resize)
         self._remember(written)
         self._service.journal.action(verdicts.on_resize(resize))
-        if resize.withdraws:
-            self._set_back(resize)
         _RESIZES.labels("withdrawn" if resize.withdraws else "applied").inc()
         for name, size in resize.sizes.items():
             before, after = resize.before[name].requests(), size.requests()
             log.info(
                 "resized", pod=str(written.key), container=name, before=before, after=after, binding=resize.binding
             )
+        if resize.withdraws:
+            await self._tell_of_refusal(resize.pod, resize.pod.kubelet_answer)
         return ""
 
     def _note_sent(self, resize: Resize) -> None:
         uid = resize.pod.metadata.uid
+        if not resize.withdraws:
+            self._refusals.note_sent(resize)
+        elif not self._refusals.note_withdrawn(resize, time.monotonic()):
+            self._set_back(resize)
         if resize.part:
             self._passed_over[uid] = resize.passes_over
         for name, size in resize.sizes.items():
@@ -205,6 +235,7 @@ class Resizer:
             if not self._cache.caught_up:  # it is being read anew, perhaps from a stream that is behind
                 self._counted.clear()
         elif not self._pods.is_ahead(pod.key):  # `pod` may be the version from before our write, so the cache's counts
+            self._refusals.follow(cached)
             for container in cached.all_containers:
                 raised = self._raises.get((uid, container.name))
                 if raised and restarts.is_through(cached, raised):
@@ -216,8 +247,10 @@ class Resizer:
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if old and not new:
             self._counted.discard(old.key.name)
+            self._published.pop(old.key.name, None)
 
     def _forget(self, pod: Pod) -> None:
+        self._refusals.forget(pod)
         self._passed_over.pop(pod.metadata.uid, None)
         for name in ("", *(container.name for container in pod.all_containers)):
             self._setbacks.pop((pod.metadata.uid, name), None)
@@ -231,8 +264,8 @@ class Resizer:
         """One container's refusal does not hold up the others of its pod."""
         key = resize.pod.metadata.uid, resize.part
         last = self._setbacks.get(key)
-        count = 1 + (last.failures if last and time.monotonic() < last.until + _LONGEST_COOL_OFF else 0)
-        wait = backoff(count, first=_FIRST_COOL_OFF, most=_LONGEST_COOL_OFF)
+        count = 1 + (last.failures if last and time.monotonic() < last.until + LONGEST_WAIT else 0)
+        wait = backoff(count, first=FIRST_WAIT, most=LONGEST_WAIT)
         self._setbacks[key] = _Setback(count, time.monotonic() + wait)
 
     def _pause(self, pod: Pod, seconds: float) -> None:

@@ -3,6 +3,7 @@
 from trimtab.api.kinds import EVENT, LIMIT_RANGE, NODE, POD, RESOURCE_QUOTA, SLA
 from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.nodescales import GRANTED
+from trimtab.messages.refusals import REFUSALS
 from trimtab.runtime.pauses import READ_PAUSES
 from trimtab.runtime.role import Permission, Role
 
@@ -10,7 +11,7 @@ ROLE = Role(
     "resizer",
     caches=(POD, NODE, LIMIT_RANGE, RESOURCE_QUOTA, SLA),
     shares=(GRANTED,),
-    publishes=(DECISIONS, MENTIONS),
+    publishes=(REFUSALS, DECISIONS, MENTIONS),
     permissions=(
         *READ_PAUSES,
         Permission(POD, ("patch",), "resize"),

@@ -76,6 +76,8 @@ def planned(*sizes, kind="ReplicaSet", used=0.7, template=None, shape=None, **mo
     pods = [pod(f"web-{n}", container(cpu=cpu, **shape or {}), metadata=about) for n, cpu in enumerate(sizes)]
     for index in more.get("starting", ()):
         pods[index] = replace(pods[index], status=replace(pods[index].status, conditions=()))
+    if "first" in more:
+        pods[0] = replace(more["first"], metadata=pods[0].metadata)
     if more.get("crashing"):
         pods[0] = replace(pods[0], status=replace(pods[0].status, conditions=(), container_statuses=(CRASHING,)))
 
@@ -262,3 +264,23 @@ TWO_SLAS = {
 @pytest.mark.parametrize(("plan", "expected"), TWO_SLAS.values(), ids=list(TWO_SLAS))
 def test_two_slas_on_one_pod(plan, expected):
     assert [step.replicas or next(iter(step.sizes), step.action) for step in plan.steps] == expected
+
+
+def test_memory_that_the_kubelet_has_refused_is_taken_back_with_the_cpu():
+    refused = pod("web", container(cpu=200, memory="200Mi", memory_limit="200Mi"), in_force=200, resize="Infeasible")
+    (step,) = planned(200, first=refused).steps
+    assert step.sizes["api"].requests() == {"cpu": "500m", "memory": "128Mi"}
+
+
+def test_cpu_and_memory_can_be_restored_apart():
+    (step,) = planned(200, shape={"memory": "64Mi", "memory_limit": "64Mi"}).steps
+    assert [part.sizes["api"].requests() for part in step.parts] == [
+        {"cpu": "500m", "memory": "64Mi"},
+        {"cpu": "200m", "memory": "128Mi"},
+    ]
+
+
+def test_on_1_33_a_full_node_does_not_lower_a_memory_limit():
+    small = pod("web", container(cpu=200, limit=1000, memory="64Mi", memory_limit="100Mi"), observed_generation=0)
+    (step,) = planned(200, first=small, template=container(limit=1000), free=4000).steps
+    assert step.sizes["api"].memory.limit == 100 * 2**20

@@ -4172,6 +4172,21 @@ items:
                         properties:
                           ip:
                             type: string
+                    resources:
+                      type: object
+                      properties:
+                        requests:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                        limits:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                    allocatedResources:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-int-or-string: true
                   x-kubernetes-preserve-unknown-fields: true
                 lastTransitionTime:
                   type: string

@@ -1,5 +1,6 @@
 """Pods, and the state of their in-place resize."""
 
+from collections.abc import Callable
 from datetime import datetime
 from enum import Enum
 
@@ -9,10 +10,12 @@ from msgspec.structs import replace
 from trimtab.api.meta import Condition, Model, Object, Time, find_condition
 from trimtab.api.placement import NodeAffinity, SpreadConstraint, Toleration
 from trimtab.api.selector import LabelSelector
-from trimtab.api.size import Requirements, ResourceList, Size
+from trimtab.api.size import RESOURCES, Amount, Requirements, Resource, ResourceList, Size, amount_of
 from trimtab.api.storage import Named, Volume
 
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+
+_LONGEST_ANSWER = 250  # characters
 
 ContainerId = tuple[str, str]  # its pod's UID, and its name
 
@@ -169,6 +172,9 @@ class PodStatus(Model, frozen=True):
     message: str = ""
     host_ip: str = field(default="", name="hostIP")
     pod_ips: tuple[PodAddress, ...] = field(default=(), name="podIPs")
+    # These two are of the pod as a whole, and are reported only where pod-level resources can be resized.
+    resources: Requirements | None = None
+    allocated_resources: ResourceList = {}
 
 
 class ResizeState(Enum):
@@ -224,9 +230,39 @@ class Pod(Object, frozen=True):
         return None
 
     def applied_size(self, name: str) -> Size | None:
-        """The size in force. Only a running container has one: a resize before that can keep it from starting."""
-        status = self.container_status(name)
-        return status.resources.size if status and status.state.running and status.resources is not None else None
+        """The size in force. Only a running container has one: a resize before that can keep it from starting.
+
+        Once the kubelet has finished, that is the spec's, whatever the status says. An NRI plugin may adjust what the
+        runtime reports, and with no CFS quota the status keeps the container's first CPU limit.
+        """
+        status, container = self.container_status(name), self.container(name)
+        if container is None or status is None or not status.state.running or status.resources is None:
+            return None
+        asked, reported = container.resources.size, status.resources.size
+        if reported == asked:
+            return asked
+        is_observed = not 0 < self.status.observed_generation < self.metadata.generation  # 1.33 does not report it
+        if is_observed and self.is_allocated(container) and not self._has_resize_condition:
+            return asked
+        # While a resize is being applied, what is allocated is not yet in force.
+        allocated = {} if self.condition("PodResizeInProgress") else status.allocated_resources
+
+        def in_force(resource: Resource) -> Amount:
+            request = amount_of(allocated, resource, reported[resource].request)
+            limit = reported[resource].limit if asked[resource].limit else 0
+            if self.status.qos_class == "Guaranteed" and asked.guaranteed:
+                return Amount(request, request)
+            return Amount(request, max(asked[resource].limit, request) if 0 < limit < request else limit)
+
+        return Size(*map(in_force, RESOURCES))
+
+    def is_allocated(self, container: Container) -> bool:
+        """Whether the kubelet has admitted the requests in the container's spec."""
+        status = self.container_status(container.name)
+        if status is None or status.resources is None:
+            return False
+        allocated, asked = status.allocated_resources or status.resources.requests, container.resources.requests
+        return all(amount_of(allocated, each) == amount_of(asked, each) for each in RESOURCES)
 
     def is_stopped(self, name: str) -> bool:
         """Whether the container has run, and waits to be started again."""
@@ -245,6 +281,18 @@ class Pod(Object, frozen=True):
         found = find_condition(self.status.conditions, type_)
         return found if found and found.observed_generation in (0, self.metadata.generation) else None
 
+    @property
+    def kubelet_answer(self) -> str:
+        """Why the kubelet does not apply the pod's last resize; empty if it has not refused."""
+        verdict = self.verdict("PodResizePending") or self.verdict("PodResizeInProgress")
+        if verdict is None or not verdict.reason:
+            return ""
+        return f"the kubelet answers {verdict.reason}: {verdict.message[:_LONGEST_ANSWER]}".removesuffix(": ")
+
+    @property
+    def _has_resize_condition(self) -> bool:
+        return any(each.type in ("PodResizePending", "PodResizeInProgress") for each in self.status.conditions)
+
     def resize_state(self, container: Container) -> ResizeState:
         if pending := self.verdict("PodResizePending"):
             return ResizeState.INFEASIBLE if pending.reason == "Infeasible" else ResizeState.DEFERRED
@@ -252,25 +300,56 @@ class Pod(Object, frozen=True):
             return ResizeState.FAILED
         if self.is_stopped(container.name):  # there is nothing to apply it to
             return ResizeState.DONE
-        unsettled = any(each.type in ("PodResizePending", "PodResizeInProgress") for each in self.status.conditions)
-        if unsettled or self.applied_size(container.name) != container.resources.size:
+        if self._has_resize_condition or self.applied_size(container.name) != container.resources.size:
             return ResizeState.IN_FLIGHT
         return ResizeState.DONE
 
     def resized(self, name: str, size: Size) -> "Pod":
-        """This pod as the API server would store it after a resize of one container."""
+        """This pod as the API server would store it after a resize of one container. Pod-level resources follow."""
 
         def resize(container: Container) -> Container:
-            if container.name != name:
-                return container
-            old = container.resources
-            changes = old.changes_to(size)
-            new = Requirements(old.requests | changes.requests, old.limits | changes.limits)
-            return replace(container, resources=new)
+            return replace(container, resources=container.resources.at(size)) if container.name == name else container
 
         spec = replace(
             self.spec,
             containers=tuple(map(resize, self.spec.containers)),
             init_containers=tuple(map(resize, self.spec.init_containers)),
         )
-        return replace(self, spec=spec)
+        after = replace(self, spec=spec)
+        if whole := self.spec.resources:
+            return replace(after, spec=replace(spec, resources=whole.at(_pod_level_size(whole.size, self, after))))
+        return after
+
+
+def pod_total(pod: Pod, of: Callable[[Container], int]) -> int:
+    """The larger of what runs together for the pod's life, and the peak while it initialises."""
+    sidecars = peak = 0
+    for container in pod.spec.init_containers:
+        if container.is_sidecar:
+            sidecars += of(container)
+        else:
+            peak = max(peak, sidecars + of(container))
+    return max(sum(map(of, pod.spec.containers)) + sidecars, peak)
+
+
+def containers_amount(pod: Pod, resource: str) -> Amount:
+    """What the requests and the limits of its containers add up to."""
+    request = pod_total(pod, lambda container: container.resources.amount(resource).request)
+    return Amount(request, pod_total(pod, lambda container: container.resources.amount(resource).limit))
+
+
+def _pod_level_size(whole: Size, before: Pod, after: Pod) -> Size:
+    """Each value moves by as much as the containers' total, so what they share stays. So does the QoS class."""
+
+    def moved(resource: Resource) -> Amount:
+        now, old, new = whole[resource], containers_amount(before, resource), containers_amount(after, resource)
+        request = now.request and now.request + new.request - old.request
+        if whole.guaranteed:
+            return Amount(request, request)
+        limits = (container.resources.amount(resource).limit for container in after.all_containers)
+        return Amount(request, now.limit and max(now.limit + new.limit - old.limit, request, *limits))
+
+    size = Size(*map(moved, RESOURCES))
+    if size.guaranteed and not whole.guaranteed:
+        return Size(Amount(size.cpu.request, size.cpu.limit + 1), size.memory)
+    return size

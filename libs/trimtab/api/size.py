@@ -72,6 +72,11 @@ class Requirements(Model, frozen=True):
                 limits[name] = spell(name, new.limit)
         return Requirements(requests, limits)
 
+    def at(self, size: Size) -> "Requirements":
+        """With this CPU and memory. What does not change keeps its spelling."""
+        changes = self.changes_to(size)
+        return Requirements(self.requests | changes.requests, self.limits | changes.limits)
+
 
 @lru_cache(maxsize=16384)
 def _amount(resource: str, request: Quantity, limit: Quantity) -> Amount:

@@ -15,7 +15,7 @@ import msgspec
 from trimtab.api import quantity
 from trimtab.api.core import LimitRange
 from trimtab.api.meta import Model
-from trimtab.api.obstacles import obstacle_to
+from trimtab.api.obstacles import MEMORY_LIMIT_STAYS, keeping_memory_limit, obstacle_to
 from trimtab.api.pod import Container, Pod
 from trimtab.api.size import RESOURCES, Requirements, Resource, ResourceList, Size, amount_of
 
@@ -108,8 +108,8 @@ def asked(pod: Pod) -> dict[str, Requirements]:
 
 
 def unmet(pod: Pod) -> dict[str, Size]:
-    """The size of each container whose spec is not yet as asked. Raises MalformedError."""
-    return _changes(pod, asked(pod))
+    """The size of each container whose spec is not yet as asked, as far as it can be. Raises MalformedError."""
+    return _attainable(pod, _changes(pod, asked(pod)))
 
 
 def pinned(pod: Pod, container: str) -> tuple[Resource, ...]:
@@ -124,7 +124,15 @@ def pinned(pod: Pod, container: str) -> tuple[Resource, ...]:
 
 
 def objection(pod: Pod, containers: Containers) -> str:
-    """Why the pod cannot take these values in place; empty if it can."""
+    """Why the pod cannot take all these values in place; empty if it can."""
+    if cause := objection_to_any(pod, containers):
+        return cause
+    changes = _changes(pod, containers)
+    return MEMORY_LIMIT_STAYS if _attainable(pod, changes) != changes else ""
+
+
+def objection_to_any(pod: Pod, containers: Containers) -> str:
+    """Why it can take none of them. A memory limit that has to stay does not hold up the rest."""
     if flaw := _flaw(containers):
         return flaw
     changes = _changes(pod, containers)
@@ -150,9 +158,8 @@ def progress(pod: Pod, refusal: str = "") -> Progress:
         return Progress(State.REFUSED, reason)
     if _in_force(pod, _merged(pod, containers)):
         return Progress(State.IN_FORCE)
-    verdict = pod.verdict("PodResizePending") or pod.verdict("PodResizeInProgress")
-    if verdict and verdict.reason:
-        return Progress(State.REFUSED, f"the kubelet answers {verdict.reason}: {verdict.message}".removesuffix(": "))
+    if pod.kubelet_answer:
+        return Progress(State.REFUSED, pod.kubelet_answer)
     return Progress(State.REFUSED, refusal) if refusal else Progress(State.WAITING)
 
 
@@ -173,6 +180,12 @@ def _merged(pod: Pod, containers: Containers) -> dict[str, Size]:
 def _changes(pod: Pod, containers: Containers) -> dict[str, Size]:
     now = {container.name: container.resources.size for container in pod.all_containers}
     return {name: size for name, size in _merged(pod, containers).items() if size != now[name]}
+
+
+def _attainable(pod: Pod, changes: Mapping[str, Size]) -> dict[str, Size]:
+    changed = (each for each in pod.all_containers if each.name in changes)
+    sizes = ((each, keeping_memory_limit(pod, each, changes[each.name])) for each in changed)
+    return {each.name: size for each, size in sizes if size != each.resources.size}
 
 
 def _in_force(pod: Pod, sizes: Mapping[str, Size]) -> bool:

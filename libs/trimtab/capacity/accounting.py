@@ -1,38 +1,31 @@
 """How much of a node a pod takes, counted as the scheduler and the kubelet count it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
 from trimtab.api.core import Node
 from trimtab.api.meta import find_condition
-from trimtab.api.pod import Container, Pod
+from trimtab.api.pod import Container, ContainerStatus, Pod, PodStatus, containers_amount, pod_total
 from trimtab.api.quantity import spell
-from trimtab.api.size import RESOURCES, UNBOUNDED, Amount, Resource, ResourceList, Size, amount_of
+from trimtab.api.size import RESOURCES, UNBOUNDED, Amount, Requirements, Resource, ResourceList, Size, amount_of
 from trimtab.messages.reconcile import Stub
-
-
-def pod_total(pod: Pod, of: Callable[[Container], int]) -> int:
-    """The larger of what runs together for the pod's life, and the peak while it initialises."""
-    sidecars = peak = 0
-    for container in pod.spec.init_containers:
-        if container.is_sidecar:
-            sidecars += of(container)
-        else:
-            peak = max(peak, sidecars + of(container))
-    return max(sum(map(of, pod.spec.containers)) + sidecars, peak)
 
 
 def pod_amount(pod: Pod, resource: str) -> Amount:
     """The request and the limit of the whole pod, as its spec has them."""
-    request = pod_total(pod, lambda container: container.resources.amount(resource).request)
-    return Amount(request, pod_total(pod, lambda container: container.resources.amount(resource).limit))
+    total = containers_amount(pod, resource)
+    whole = pod.spec.resources.amount(resource) if pod.spec.resources else total
+    return Amount(whole.request or total.request, whole.limit or total.limit)
 
 
 def held_by(pod: Pod, container: Container, resource: str) -> int:
     """While a resize is under way, a container holds the largest of its old and new requests."""
-    wanted = amount_of(container.resources.requests, resource)
-    status = pod.container_status(container.name)
+    return _held(pod, container.resources, pod.container_status(container.name), resource)
+
+
+def _held(pod: Pod, spec: Requirements, status: ContainerStatus | PodStatus | None, resource: str) -> int:
+    wanted = amount_of(spec.requests, resource)
     if status is None or status.resources is None:
         return wanted
     held = max(amount_of(status.resources.requests, resource), amount_of(status.allocated_resources, resource))
@@ -47,11 +40,15 @@ def footprint(pod: Pod, resource: str, assuming: Mapping[str, int] = {}) -> int:
     if pod.finished:
         return 0
     overhead = amount_of(pod.spec.overhead, resource)
-    if pod.spec.resources and resource in pod.spec.resources.requests:
-        return amount_of(pod.spec.resources.requests, resource) + overhead
-    return overhead + pod_total(
+    containers = pod_total(
         pod, lambda each: assuming[each.name] if each.name in assuming else held_by(pod, each, resource)
     )
+    if pod.spec.resources is None or resource not in pod.spec.resources.requests:
+        return overhead + containers
+    whole = _held(pod, pod.spec.resources, pod.status, resource)
+    if pod.status.resources is not None:  # it can be resized, and moves with its containers
+        whole += containers - pod_total(pod, lambda each: held_by(pod, each, resource))
+    return overhead + whole
 
 
 def growth(pod: Pod, sizes: Mapping[str, Size], resource: Resource) -> int:

@@ -9,6 +9,8 @@ from trimtab.messages.narration import ROLLBACK
 from trimtab.messages.nodescales import Binding, Entry, Symptom
 
 WHY: dict[str, str] = {
+    Binding.RESIZE_STUCK: "its last resize does not finish",
+    Binding.RESIZE_REFUSED: "a change of its CPU was refused",
     Binding.NODE_FULL: "a node has no room for more CPU",
     Binding.CEILING: "its namespace's ceiling allows no more CPU",
     Binding.QUOTA: "a ResourceQuota allows no more CPU",

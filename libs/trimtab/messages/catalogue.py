@@ -8,6 +8,7 @@ from trimtab.messages.leases import LEASES
 from trimtab.messages.nodescales import GRANTED, PROPOSED
 from trimtab.messages.notices import NOTICES
 from trimtab.messages.reconcile import RECONCILE, SYNCED
+from trimtab.messages.refusals import REFUSALS
 from trimtab.messages.rollups import ROLLUPS
 from trimtab.messages.signals import SIGNALS
 from trimtab.messages.subject import Subject
@@ -16,6 +17,7 @@ SUBJECTS: tuple[Subject[Any], ...] = (
     SIGNALS,
     PROPOSED,
     GRANTED,
+    REFUSALS,
     ROLLUPS,
     *RECONCILE.values(),
     SYNCED,

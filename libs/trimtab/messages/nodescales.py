@@ -24,6 +24,8 @@ Units = Annotated[int, Meta(ge=0, le=2**62)]
 class Binding(StrEnum):
     """The rule that decided a pod's size. They are listed from the most to the least in need of attention."""
 
+    RESIZE_STUCK = "ResizeStuck"
+    RESIZE_REFUSED = "ResizeRefused"
     NODE_FULL = "NodeFull"
     CEILING = CEILING
     QUOTA = "Quota"
@@ -88,7 +90,7 @@ class Entry(Model, frozen=True):
     capped: Annotated[Size, Meta(description="The desired size within bounds, LimitRanges and quotas.")]
     floor: Annotated[Units, Meta(description="The CPU request that its floors, SLA and LimitRanges ask for at least.")]
     binding: Annotated[str, Meta(description="The rule that decided the size, such as Target or NodeFull.")]
-    cause: Annotated[str, Meta(description="What lies behind NoSamples, Ceiling or LimitRange.")] = ""
+    cause: Annotated[str, Meta(description="What lies behind a binding such as NoSamples or ResizeRefused.")] = ""
     held: Annotated[bool, Meta(description="Too little is known to let contention take CPU away.")] = False
     preview: Annotated[bool, Meta(description="For reports only; the resizer skips it.")] = False
     urgency: Annotated[Figure, Meta(description="Response time over target. Above 1 the target is missed.")] = 0.0
@@ -124,6 +126,11 @@ class Entry(Model, frozen=True):
     def part(self) -> str:
         """The container's name where it has to be told from others of its pod. Empty, it stands for the whole pod."""
         return self.container if self.shares_pod else ""
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether it is the API server or the kubelet that keeps its CPU as it is."""
+        return self.binding in (Binding.RESIZE_STUCK, Binding.RESIZE_REFUSED)
 
     def describes(self, pod: Pod) -> bool:
         """False once the pod is another pod or has another size, so that a stored entry is never replayed."""

@@ -4,9 +4,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from trimtab.api.meta import find_condition
-from trimtab.api.pod import Pod
+from trimtab.api.pod import ContainerStatus, Pod, PodStatus, pod_total
 from trimtab.api.quantity import Quantity, parse
-from trimtab.capacity.accounting import lifelong, pod_total
+from trimtab.capacity.accounting import lifelong
 
 # A hundred times this still fits in 64 bits, as the scores need. No node may offer more.
 MAX_AMOUNT = 2**56
@@ -47,6 +47,8 @@ def requests_of(pod: Pod) -> Requests:
     held = _held_by_containers(pod)
     overhead = _exact(pod.spec.overhead)
     whole = _exact(pod.spec.resources.requests) if pod.spec.resources else {}
+    if whole and pod.spec.node_name:
+        whole = {name: _largest(pod, whole, pod.status).get(name, 0) for name in whole}
     named = {resource: None for amounts in (*held.values(), whole, overhead) for resource in amounts}
 
     def total(resource: str, default: int = 0) -> int:
@@ -70,18 +72,22 @@ def _exact(resources: dict[str, Quantity]) -> _Thousandths:
 
 
 def _held_by_containers(pod: Pod) -> dict[str, _Thousandths]:
-    """During a resize a container holds the largest of its old and new requests, unless the new can never be met."""
     held = {container.name: _exact(container.resources.requests) for container in pod.all_containers}
     if not pod.spec.node_name:
         return held
     for container in lifelong(pod):
-        status = pod.container_status(container.name)
-        if status and status.resources is not None:
-            largest = {} if resize_is_infeasible(pod) else held[container.name]
-            for name, amount in (*status.resources.requests.items(), *status.allocated_resources.items()):
-                largest[name] = max(thousandths(amount), largest.get(name, 0))
-            held[container.name] = largest
+        held[container.name] = _largest(pod, held[container.name], pod.container_status(container.name))
     return held
+
+
+def _largest(pod: Pod, asked: _Thousandths, status: ContainerStatus | PodStatus | None) -> _Thousandths:
+    """During a resize the largest of the old and the new requests is held, unless the new can never be met."""
+    if status is None or status.resources is None:
+        return asked
+    largest = {} if resize_is_infeasible(pod) else dict(asked)
+    for name, amount in (*status.resources.requests.items(), *status.allocated_resources.items()):
+        largest[name] = max(thousandths(amount), largest.get(name, 0))
+    return largest
 
 
 def resize_is_infeasible(pod: Pod) -> bool:

@@ -12,6 +12,7 @@ from trimtab.api.pause import Scope, parties_to_pod
 from trimtab.api.pod import Container, Pod
 from trimtab.api.size import RESOURCES, Amount, Resource, Size, amount_of
 from trimtab.api.sla import ServiceLevelAgreement
+from trimtab.capacity.withdrawal import withdrawn
 from trimtab.matching.ownership import count_owner, selected, seniority
 from trimtab.messages.decisions import usual_name
 from trimtab_cli.release.plan import ReleasePlan, place
@@ -141,7 +142,9 @@ def _goals(
                 plan.failures.append(_keeps_its_size(pod, container, "the template lacks that container"))
             continue
         admitted = _with_defaults(written, found[LIMIT_RANGE])
-        goals[container.name] = goal = _but_for_overrides(pod, container, _restored(container.resources.size, admitted))
+        # Memory that the kubelet has refused is not the container's to keep, and would block its CPU.
+        present = withdrawn(pod, container) if pod.resize_state(container).refused else container.resources.size
+        goals[container.name] = goal = _but_for_overrides(pod, container, _restored(present, admitted))
         for difference in _lasting_differences(container.name, admitted, goal):
             if (note := f"{_place_of(owner, pod)} {difference}") not in plan.notes:
                 plan.notes.append(note)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from trimtab.api.core import ResourceQuota
 from trimtab.api.kinds import NODE, POD
+from trimtab.api.obstacles import keeping_memory_limit
 from trimtab.api.pod import Pod
 from trimtab.api.size import RESOURCES, Amount, Resource, Size, amount_of
 from trimtab.capacity import quota
@@ -37,7 +38,7 @@ class NodeRoom:
             free[resource] -= more - lacking
             request = max(wanted[resource].request - lacking, container.resources.size[resource].request)
             reached.append(at_request(wanted[resource], request) if lacking else wanted[resource])
-        return Size(*reached)
+        return keeping_memory_limit(pod, container, Size(*reached))
 
 
 def at_request(amount: Amount, request: int) -> Amount:

@@ -110,6 +110,9 @@ class Rounds:
             is_protected = step.evicts and error.code == 429  # by a disruption budget
             is_invalid = error.code in (400, 403, 422) and "metadata.uid" not in error.message
             is_lasting = is_protected or (is_invalid and not step.optional)
+            for part in step.parts if is_lasting else ():
+                if not await self._take(part):
+                    return ""
             return f"{place(step.kind.name, step.seen)}: {error.message}" if is_lasting else ""
         self.done[step.change] = None
         return ""

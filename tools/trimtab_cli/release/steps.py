@@ -1,6 +1,6 @@
 """The writes that a release is made of."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -35,6 +35,7 @@ class Step:
     sizes: Mapping[str, Size] = field(default_factory=dict)  # of a resize, by container
     replicas: int = 0  # of a scale
     evicts: bool = False
+    parts: Sequence["Step"] = ()  # to take one by one if the whole is refused
 
     @property
     def change(self) -> Change:
@@ -50,7 +51,9 @@ def resize(pod: Pod, sizes: Mapping[str, Size], waits_for: str = "", remark: str
         if old[each] != sizes[name][each]
     ]
     summary = f"resize {', '.join(moves)}" + (f", {remark}" if remark else "")
-    return Step(POD, pod, "Resized", summary, {"resize": planned.patch()}, waits_for, sizes=sizes)
+    alone = planned.resources if len(planned.resources) > 1 else ()
+    parts = [resize(pod, planned.only(resource).sizes, remark=remark) for resource in alone]
+    return Step(POD, pod, "Resized", summary, {"resize": planned.patch()}, waits_for, sizes=sizes, parts=parts)
 
 
 def replace_pod(pod: Pod) -> Step:

@@ -11,13 +11,12 @@ from trimtab.api.decoding import within
 from trimtab.api.kinds import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
 from trimtab.api.meta import Object, ObjectMeta
 from trimtab.api.placement import SpreadConstraint, Taint, Toleration
-from trimtab.api.pod import AffinityTerm, Container, Pod, PodAffinity, PodSpec
+from trimtab.api.pod import AffinityTerm, Container, Pod, PodAffinity, PodSpec, pod_total
 from trimtab.api.policy import PriorityClass
 from trimtab.api.selector import LabelSelector, Requirement
 from trimtab.api.size import Requirements, ResourceList
 from trimtab.api.storage import PersistentVolumeClaim, StorageClass
 from trimtab.capacity import limit_ranges
-from trimtab.capacity.accounting import pod_total
 from trimtab.errors import InputError
 from trimtab.scheduling.inputs.objects import Objects
 from trimtab.scheduling.inputs.validation import check_pod, containers_of

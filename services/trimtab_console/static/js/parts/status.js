@@ -12,7 +12,7 @@ const TONES_WHEN_TRUE = { Stalled: "bad", Reconciling: "info", GrayProgressing: 
 const NAMED_BY_REASON = words("Reconciling Paused");
 const OBSTACLES = words(
   "NodeFull Ceiling Quota LimitRange ContainerLimit MaxResources MaxReplicas NoRoom " +
-    "ThreadBound NotCPUBound Errors NoSamples ResizeRefused KubeletRefused",
+    "ThreadBound NotCPUBound Errors NoSamples ResizeRefused ResizeStuck KubeletRefused",
 );
 
 export function toneOfRule(rule) {
