@@ -91,6 +91,10 @@ class Site:
         assert traffic, f"{name} has no traffic yet"
         return traffic["responseTime"]
 
+    async def lowers_memory_limits(self):
+        """Kubernetes 1.33 does not."""
+        return json.loads(await self.kube.request("GET", "/version"))["minor"] != "33"
+
     async def events(self, reason):
         reply = await self.kube.request("GET", f"/api/v1/namespaces/{self.name}/events")
         return [event["message"] for event in json.loads(reply)["items"] if event["reason"] == reason]

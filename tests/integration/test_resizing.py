@@ -151,13 +151,20 @@ async def test_a_pod_is_not_shrunk_before_it_is_ready(site):
 async def test_memory_is_not_lowered_under_its_usage_and_cpu_goes_on(site):
     options = {"resources": guaranteed("500m", "512Mi"), "rate": 50, "maxResources": {"memory": "128Mi"}}
     await site.deploy(load={"memory-usage": "200Mi"}, **options)
+    can_lower = await site.lowers_memory_limits()
     await eventually(
-        partial(site.condition, "MemoryBoundUnmet", "MemoryUnchanged"), lambda unmet: "128Mi" in unmet.message
+        partial(site.condition, "MemoryBoundUnmet", "MemoryUnchanged"),
+        lambda unmet: ("128Mi" if can_lower else "1.33") in unmet.message,
     )
     assert (await eventually(site.size, lambda size: size.cpu.request > 1000)).memory.limit == 512 * 2**20
 
     await site.set_load(memory_usage="64Mi")
-    await eventually(site.size, lambda size: size.memory.limit == 128 * 2**20)
+    if can_lower:
+        await eventually(site.size, lambda size: size.memory.limit == 128 * 2**20)
+    else:
+        await site.set_load(requests_per_second=110)
+        await eventually(site.cpu, lambda cpu: cpu > 2200)
+    assert {write["responseStatus"]["code"] for write in site.resizes()} <= {200, 409}
 
 
 async def test_one_trace_links_a_sample_to_its_patch(site, collector):

@@ -51,3 +51,15 @@ async def test_an_override_outranks_the_sla_until_it_is_removed(site):
     await eventually(site.status, lambda status: (status.binding, status.cpu) == ("Override", "700m"))
     await annotate(site, pod, OVERRIDE, None)
     await eventually(site.cpu, lambda cpu: cpu > 1200)
+
+
+async def test_an_override_gets_its_cpu_whether_or_not_memory_can_be_lowered(site):
+    await site.apply(site.workload(resources=guaranteed("500m", "256Mi")).deployment())
+    (pod,) = await eventually(site.pods, lambda pods: pods and pods[0].running)
+    await annotate(site, pod, OVERRIDE, override({"api": Requirements(**guaranteed("1", "128Mi"))}))
+    size = await eventually(site.size, lambda size: size.cpu.request == 1000)
+    if await site.lowers_memory_limits():
+        assert size.requests()["memory"] == "128Mi"
+    else:
+        assert "1.33" in (await eventually(partial(site.events, "ResizeRefused")))[0]
+    assert {write["responseStatus"]["code"] for write in site.resizes()} <= {200, 409}

@@ -18,6 +18,7 @@ from trimtab.errors import InputError, UnavailableError
 from trimtab.runtime.jobs import until_first
 from trimtab.runtime.shutdown import stop_requests
 from trimtab_cli.output import Output, print_json, progress
+from trimtab_sandbox import binaries
 from trimtab_sandbox.directory import Description, Directory
 from trimtab_sandbox.sandbox import Options, Sandbox
 
@@ -64,6 +65,7 @@ async def _detach(directory: Directory, options: Options, output: Output) -> Non
     """Run `sandbox up` in a session of its own, and pass on what it says until it is ready."""
     options.pod_network()
     options.roles()
+    binaries.kubernetes_version(options.kubernetes_version)
     directory.prepare()
     directory.description.unlink(missing_ok=True)
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in asdict(options).items() if value is not None]

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -14,11 +15,11 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from trimtab.errors import UnavailableError
+from trimtab.errors import InputError, UnavailableError
 
-KUBERNETES_VERSION = "1.34"
+_KUBERNETES_VERSION = "1.34"
+_OLDEST_MINOR = 33
 _HELM_VERSION = "3.19.0"
-_CONTROL_PLANE = (f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBERNETES_VERSION}", "etcd")
 
 Progress = Callable[[str], None]
 
@@ -28,13 +29,28 @@ def runs_here() -> bool:
     return "TRIMTAB_KUBERNETES_BIN" in os.environ or (sys.platform, platform.machine()) == ("linux", "x86_64")
 
 
-async def kubernetes(progress: Progress) -> Path:
+def kubernetes_version(chosen: str | None = None) -> str:
+    """The one that was chosen, or the environment's, or the default."""
+    version = chosen or os.environ.get("TRIMTAB_KUBERNETES_VERSION") or _KUBERNETES_VERSION
+    place = "--kubernetes-version" if chosen else "TRIMTAB_KUBERNETES_VERSION"
+    parts = re.fullmatch(r"v?1\.([0-9]{1,3})(\.[0-9]{1,3})?", version)
+    if parts is None or int(parts[1]) < _OLDEST_MINOR:
+        cause = f"{version[:40]!r} is not a version from 1.{_OLDEST_MINOR} on"
+        raise InputError(place, cause, "write one such as 1.33 or 1.33.4")
+    if chosen and os.environ.get("TRIMTAB_KUBERNETES_BIN"):
+        raise InputError(place, "TRIMTAB_KUBERNETES_BIN already names the programs", "leave out one of the two")
+    return version.removeprefix("v")
+
+
+async def kubernetes(progress: Progress, version: str | None = None) -> Path:
     """The folder that holds etcd, the control plane and kubectl."""
+    version = kubernetes_version(version)
     if folder := os.environ.get("TRIMTAB_KUBERNETES_BIN"):
         return Path(folder)
     if not runs_here():
         raise UnavailableError("the sandbox needs Linux on x86-64; here, use `make demo` or `docker compose up`")
-    return await from_conda_forge(f"kubernetes-{KUBERNETES_VERSION}", _CONTROL_PLANE, progress)
+    packages = (f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd")
+    return await from_conda_forge(f"kubernetes-{version}", packages, progress)
 
 
 async def helm(progress: Progress) -> Path:

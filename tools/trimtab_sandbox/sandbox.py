@@ -44,6 +44,8 @@ class Options:
     """Seconds between two decisions on a pod."""
     pod_cidr: str | None = None
     """The range of pod addresses, by default a /16 of loopback. Pods in any other range are not scraped or probed."""
+    kubernetes_version: str | None = None
+    """Of the control plane, such as 1.33 or 1.33.4. By default TRIMTAB_KUBERNETES_VERSION, or else 1.34."""
 
     def roles(self) -> list[Role]:
         known = {role.name: role for role in ROLES}
@@ -75,7 +77,8 @@ class Sandbox:
     async def __aenter__(self) -> "Sandbox":
         async with self._stack as stack:
             stack.enter_context(self.directory.claimed(os.getpid()))
-            self.plane = ControlPlane(self.directory.path, await binaries.kubernetes(self._progress))
+            programs = await binaries.kubernetes(self._progress, self._options.kubernetes_version)
+            self.plane = ControlPlane(self.directory.path, programs)
             nats_server = await binaries.from_debian("nats-server", self._progress)
             self.supervisor = Supervisor(self.directory.path / "logs", self._on_pids_changed)
             self.cluster = await stack.enter_async_context(

@@ -58,5 +58,5 @@ def _size_in_force(pod: Pod, container: Container) -> Size:
     status, asked = pod.container_status(container.name), container.resources.size
     if status is None or status.resources is None:
         return asked
-    reported = status.resources.size
+    reported = pod.applied_size(container.name) or status.resources.size
     return asked if pod_status.is_applying(pod) and asked.memory.limit >= reported.memory.limit else reported

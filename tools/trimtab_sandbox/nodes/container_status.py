@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from trimtab.api.crd import Json
 from trimtab.api.names import digest
 from trimtab.api.pod import Container, ContainerState, ContainerStatus, Pod, Running, Terminated, Waiting
-from trimtab.api.size import RESOURCES
+from trimtab.api.size import RESOURCES, Requirements
 from trimtab.capacity.accounting import lifelong
 from trimtab_workload.container import ContainerModel, Exit
 from trimtab_workload.probes import ProbeKind
@@ -57,16 +57,21 @@ def observed(pod: Pod, old: ContainerStatus, model: ContainerModel | None) -> Co
 
 
 def following_spec(
-    pod: Pod, container: Container, old: ContainerStatus, model: ContainerModel | None, now: datetime, *, apply: bool
+    pod: Pod,
+    container: Container,
+    old: ContainerStatus,
+    model: ContainerModel | None,
+    now: datetime,
+    applied: Requirements | None,
 ) -> ContainerStatus:
-    """With the image and the size in the spec, which has been admitted. With `apply`, the size is in force too."""
+    """With the image and the size in the spec, which has been admitted. `applied` is what is in force, once it is."""
     new = replace(old, allocated_resources=container.resources.requests)
     if old.state.running is None or old.resources is None:
         return replace(new, resources=container.resources, **_image(container))
-    resized = [name for name in RESOURCES if old.resources.amount(name) != container.resources.amount(name)]
-    if apply:
-        new = replace(new, resources=container.resources)
-    if old.image == container.image and not (apply and any(map(container.restarts_on_resize, resized))):
+    resources = applied or old.resources
+    resized = [name for name in RESOURCES if old.resources.amount(name) != resources.amount(name)]
+    new = replace(new, resources=resources)
+    if old.image == container.image and not any(map(container.restarts_on_resize, resized)):
         return new
     stopped = ContainerState(terminated=Terminated(0, "Completed", old.state.running.started_at, now))
     return _launched(pod, container, replace(new, restart_count=old.restart_count + 1, last_state=stopped), model, now)

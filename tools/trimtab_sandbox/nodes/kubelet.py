@@ -3,6 +3,8 @@
 import time
 from collections import defaultdict
 
+import msgspec
+
 from trimtab.api.core import Node
 from trimtab.api.crd import Json
 from trimtab.api.kinds import NODE, POD
@@ -18,6 +20,7 @@ from trimtab_sandbox.nodes import pod_status
 from trimtab_sandbox.nodes.applications import Applications
 from trimtab_sandbox.nodes.informer import Informer
 from trimtab_sandbox.nodes.probed_pod import PROBED_POD
+from trimtab_sandbox.nodes.traits import Trait, traits_of
 
 
 class Kubelet:
@@ -64,9 +67,10 @@ class Kubelet:
         if node.metadata.uid not in self._announced:
             ready = {"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": clock.now()}
             resources = manifests.node(node.key.name)["status"]["allocatable"] | node.status.allocatable
+            version = msgspec.json.decode(await self._kube.request("GET", "/version"))
             status: Json = {
                 "conditions": [ready],
-                "nodeInfo": {"kubeletVersion": "v1.34.0-virtual"},
+                "nodeInfo": {"kubeletVersion": f"v{version['major']}.{version['minor']}.0-virtual"},
                 "allocatable": resources,
                 "daemonEndpoints": {"kubeletEndpoint": {"Port": self._port}},
             }
@@ -98,14 +102,15 @@ class Kubelet:
         models = self._apps.models(pod)
         if change := pod_status.lifecycle(pod, models, now):
             return change
-        if not pod_status.wants_resize(pod):
+        traits = traits_of(node)
+        if not pod_status.wants_resize(pod, traits):
             self._admitted_at.pop(uid, None)
-            return pod_status.upkeep(pod, models, now)
+            return pod_status.upkeep(pod, models, traits, now)
         if not pod_status.is_applying(pod):
             self._admitted_at[uid] = time.monotonic()
-            return pod_status.admission(pod, pod_status.refusal(pod, node, neighbours), models, now)
-        if time.monotonic() - self._admitted_at.get(uid, 0) >= self._delay:
-            return pod_status.completion(pod, self._apps.memory_used(pod), models, now)
+            return pod_status.admission(pod, pod_status.resize_refusal(pod, node, neighbours, traits), models, now)
+        if Trait.STUCK not in traits and time.monotonic() - self._admitted_at.get(uid, 0) >= self._delay:
+            return pod_status.completion(pod, self._apps.memory_used(pod), models, traits, now)
         return None
 
 

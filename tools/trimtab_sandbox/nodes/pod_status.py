@@ -2,6 +2,8 @@
 
 An admitted resize takes two writes: first `allocatedResources` with PodResizeInProgress, then `resources`. A
 container that is not running has both in the first.
+
+A 1.33 API server drops every `observedGeneration`, so nothing here relies on reading one back.
 """
 
 from collections.abc import Sequence
@@ -11,11 +13,12 @@ from typing import NamedTuple
 from trimtab.api.core import Node
 from trimtab.api.crd import Json
 from trimtab.api.meta import find_condition
-from trimtab.api.pod import Container, ContainerStatus, Pod
-from trimtab.api.size import RESOURCES, Resource, Size, amount_of
-from trimtab.capacity.accounting import lifelong, pod_total
+from trimtab.api.pod import Container, ContainerStatus, Pod, pod_total
+from trimtab.api.size import RESOURCES, Resource, amount_of
+from trimtab.capacity.accounting import lifelong
 from trimtab_sandbox.nodes import container_status
 from trimtab_sandbox.nodes.container_status import Models
+from trimtab_sandbox.nodes.traits import Traits, forbidden_change, reported
 
 PENDING, IN_PROGRESS = "PodResizePending", "PodResizeInProgress"
 
@@ -40,6 +43,13 @@ def refusal(pod: Pod, node: Node, neighbours: Sequence[Pod]) -> Refusal | None:
             figures = f"requested: {asked}, used: {used}, capacity: {capacity}"
             return Refusal(resource, "Deferred", f"Node didn't have enough resource: {resource}, {figures}")
     return None
+
+
+def resize_refusal(pod: Pod, node: Node, neighbours: Sequence[Pod], traits: Traits) -> Refusal | None:
+    if forbidden := forbidden_change(pod, traits):
+        resource, message = forbidden
+        return Refusal(resource, "Infeasible", message)
+    return refusal(pod, node, neighbours)
 
 
 def rejected(refused: Refusal) -> Json:
@@ -74,20 +84,21 @@ def lifecycle(pod: Pod, models: Models, now: datetime) -> Json | None:
 
 
 def is_applying(pod: Pod) -> bool:
-    progress = find_condition(pod.status.conditions, IN_PROGRESS)
-    return progress is not None and progress.observed_generation == pod.metadata.generation
+    return pod.verdict(IN_PROGRESS) is not None and _is_allocated(pod)
 
 
 def is_resizing(pod: Pod) -> bool:
     return any(condition.type in (PENDING, IN_PROGRESS) for condition in pod.status.conditions)
 
 
-def wants_resize(pod: Pod) -> bool:
-    def reported(container: Container) -> Size | None:
+def wants_resize(pod: Pod, traits: Traits) -> bool:
+    def is_applied(container: Container) -> bool:
         status = pod.container_status(container.name)
-        return status.resources.size if status and status.resources is not None else None
+        if status is None or status.resources is None:
+            return False
+        return status.resources.size == reported(container, status, traits).size
 
-    return any(reported(container) != container.resources.size for container in lifelong(pod))
+    return not (_is_allocated(pod) and all(map(is_applied, lifelong(pod))))
 
 
 def admission(pod: Pod, refused: Refusal | None, models: Models, now: datetime) -> Json | None:
@@ -99,15 +110,15 @@ def admission(pod: Pod, refused: Refusal | None, models: Models, now: datetime) 
             "reason": None,
             "message": None,
         }
-        return _following_spec(pod, models, [progress, _removed(PENDING)], now, apply=False)
-    if pending and (pending.reason, pending.observed_generation) == (refused.reason, generation):
+        return _following_spec(pod, models, [progress, _removed(PENDING)], now, applied_by=None)
+    if pending and pending.reason == refused.reason and pod.verdict(PENDING):
         return None
     verdict = {"reason": refused.reason, "message": refused.message, "observedGeneration": generation}
     since = pending.last_transition_time if pending else None
     return {"observedGeneration": generation, "conditions": [_condition(PENDING, True, since or now) | verdict]}
 
 
-def completion(pod: Pod, memory_used: dict[str, int], models: Models, now: datetime) -> Json | None:
+def completion(pod: Pod, memory_used: dict[str, int], models: Models, traits: Traits, now: datetime) -> Json | None:
     """The second answer. A memory limit under the usage blocks the whole resize."""
     for container in lifelong(pod):
         limit, used = container.resources.size.memory.limit, memory_used.get(container.name, 0)
@@ -119,15 +130,21 @@ def completion(pod: Pod, memory_used: dict[str, int], models: Models, now: datet
             )
             error = {"type": IN_PROGRESS, "reason": "Error", "message": f"cannot decrease memory limits: {cause}"}
             return None if progress and progress.reason else {"conditions": [error]}
-    return _following_spec(pod, models, [_removed(IN_PROGRESS)], now, apply=True)
+    return _following_spec(pod, models, [_removed(IN_PROGRESS)], now, applied_by=traits)
 
 
-def upkeep(pod: Pod, models: Models, now: datetime) -> Json | None:
+def upkeep(pod: Pod, models: Models, traits: Traits, now: datetime) -> Json | None:
     """For a pod whose size is as asked: new images, and verdicts that no longer apply."""
     conditions = [_removed(name) for name in (PENDING, IN_PROGRESS) if find_condition(pod.status.conditions, name)]
-    if not conditions and pod.status.observed_generation == pod.metadata.generation:
+    images = [status.image for status in _statuses(pod, models, now)]
+    is_current = pod.status.observed_generation in (0, pod.metadata.generation)
+    if not conditions and is_current and images == [container.image for container in pod.all_containers]:
         return None
-    return _following_spec(pod, models, conditions, now, apply=True)
+    return _following_spec(pod, models, conditions, now, applied_by=traits)
+
+
+def _is_allocated(pod: Pod) -> bool:
+    return all(pod.is_allocated(container) for container in lifelong(pod))
 
 
 def _admitted(pod: Pod, resource: Resource) -> int:
@@ -148,11 +165,14 @@ def _statuses(pod: Pod, models: Models, now: datetime) -> list[ContainerStatus]:
     ]
 
 
-def _following_spec(pod: Pod, models: Models, conditions: list[Json], now: datetime, *, apply: bool) -> Json:
-    statuses = [
-        container_status.following_spec(pod, container, old, models.get(container.name), now, apply=apply)
-        for container, old in zip(pod.all_containers, _statuses(pod, models, now), strict=True)
-    ]
+def _following_spec(
+    pod: Pod, models: Models, conditions: list[Json], now: datetime, *, applied_by: Traits | None
+) -> Json:
+    """`applied_by` is None while the sizes are only admitted."""
+    statuses = []
+    for container, old in zip(pod.all_containers, _statuses(pod, models, now), strict=True):
+        applied = None if applied_by is None else reported(container, old, applied_by)
+        statuses.append(container_status.following_spec(pod, container, old, models.get(container.name), now, applied))
     return {"observedGeneration": pod.metadata.generation, **_report(pod, statuses, conditions, now)}
 
 
