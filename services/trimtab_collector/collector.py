@@ -3,16 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 
-from msgspec.structs import replace
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from trimtab.api.kinds import POD
 from trimtab.bus.connection import TooLargeError
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.signals import SIGNALS, NodeSignals, Signal
-from trimtab.metrics.plausibility import ImplausibleError, plausible_sample, plausible_usage
 from trimtab.runtime import clock
 from trimtab.runtime.jobs import all_of
 from trimtab.runtime.partitions import partition_of
@@ -53,23 +50,10 @@ class Collector:
 
     async def _signal_of(self, managed: ManagedPod) -> Signal:
         """Whatever one pod's source does or says, the other pods are measured."""
-        signal = Signal(*managed.id, managed.policy.source)
         try:
-            signal = await self._sampler.measure(managed)
+            return await self._sampler.measure(managed)
         except Exception as error:
-            return self._at_fault(managed, signal, error)
-        try:
-            signal = replace(signal, usage=signal.usage and plausible_usage(signal.usage))
-        except ImplausibleError as error:
-            signal = self._at_fault(managed, replace(signal, usage=None), str(error))
-        try:
-            return replace(signal, sample=signal.sample and plausible_sample(signal.sample))
-        except ImplausibleError as error:
-            return self._at_fault(managed, replace(signal, sample=None), str(error))
-
-    def _at_fault(self, managed: ManagedPod, signal: Signal, cause: str | Exception) -> Signal:
-        fault = self._service.faults.note("measure", POD, managed.pod.metadata, cause, lasts=3 * self._period)
-        return replace(signal, problem=fault.cause)
+            return Signal(*managed.id, managed.policy.source, problem=self._sampler.blame(managed, error))
 
     async def _publish(self, node: str, span: trace.Span, signals: Sequence[Signal]) -> None:
         if not self._service.leases.holds(partition_of(node)):  # it was handed over while it was measured

@@ -6,20 +6,23 @@ from typing import Any
 import aiohttp
 
 from trimtab.api import duration
+from trimtab.api.kinds import POD
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.samples import Sample, Usage
 from trimtab.messages.signals import Signal
 from trimtab.metrics import kubernetes, measurements
 from trimtab.metrics.config import MetricsConfig
+from trimtab.metrics.plausibility import plausible_sample, plausible_usage
 from trimtab.metrics.prometheus import Prometheus
 from trimtab.metrics.shared_calls import SharedCall, SharedCalls, fresh
-from trimtab.metrics.source import Answer, Scope, SourceError
+from trimtab.metrics.source import Answer, MalformedError, Scope, SourceError
 from trimtab.metrics.sources import SOURCES
 from trimtab.metrics.sources.protocol import Clients
 from trimtab.runtime.service import Service
 
 _USAGE_MAX_AGE = 120.0
+_FAULT_PERIODS = 3  # for which a pod is named after its last bad figure
 
 
 class Sampler:
@@ -32,6 +35,7 @@ class Sampler:
         period: float,
     ) -> None:
         self._kube, self._problems = service.kube, service.problems
+        self._faults, self._fault_lasts = service.faults, _FAULT_PERIODS * period
         self._matcher, self._config, self._calls = matcher, config, SharedCalls(period)
         self._sources = {name: source(Clients(service.kube, self._calls)) for name, source in SOURCES.items()}
         self._prometheus = Prometheus(config.prometheus, session) if config.prometheus else None
@@ -46,7 +50,9 @@ class Sampler:
         sample, problem = None, ""
         if managed.policy.has_latency:
             try:
-                sample = await self._sample(managed)
+                sample = plausible_sample(await self._sample(managed))
+            except MalformedError as error:
+                problem = self.blame(managed, str(error))
             except SourceError as error:
                 self._problems.skipped("metrics", str(managed.pod.key), str(error))
                 sample, problem = None, str(error)
@@ -54,6 +60,10 @@ class Sampler:
         if usage is None and not managed.policy.has_latency:
             problem = "neither Prometheus nor metrics.k8s.io has its CPU usage"
         return Signal(managed.pod.metadata.uid, managed.container.name, managed.policy.source, sample, usage, problem)
+
+    def blame(self, managed: ManagedPod, cause: str | Exception) -> str:
+        """Returns the cause as it is told."""
+        return self._faults.note("measure", POD, managed.pod.metadata, cause, self._fault_lasts).cause
 
     def forget_idle(self) -> None:
         self._calls.forget_idle()
@@ -72,14 +82,18 @@ class Sampler:
         try:
             if self._usage_window:
                 _, answer = await self._ask_prometheus(managed).answer()
-                if name in answer.found:
-                    return fresh(answer, managed.pod, _USAGE_MAX_AGE)
+                if name in answer.found or name in answer.malformed:
+                    return plausible_usage(fresh(answer, managed.pod, _USAGE_MAX_AGE))
+        except MalformedError as error:
+            self.blame(managed, str(error))
         except SourceError as error:
             self._problems.skipped("usage", "Prometheus", str(error))
         try:
             answer = await self._ask_metrics_api(managed).answer()
             if name in answer.found or name in answer.problems:
-                return fresh(answer, managed.pod, _USAGE_MAX_AGE)
+                return plausible_usage(fresh(answer, managed.pod, _USAGE_MAX_AGE))
+        except MalformedError as error:
+            self.blame(managed, str(error))
         except SourceError as error:
             self._problems.skipped("usage", f"metrics.k8s.io in {namespace}", str(error))
         return None

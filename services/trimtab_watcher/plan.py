@@ -12,7 +12,7 @@ from trimtab.api.meta import Key
 from trimtab.api.nesting import DEPTH_LIMIT
 from trimtab.api.reading import UnreadableError, identity_of, read, resources_of, was_cut
 from trimtab.api.workloads import PodTemplate
-from trimtab.capacity.stand_ins import taken_by
+from trimtab.capacity.stand_ins import is_beyond_any_node, taken_by
 from trimtab.messages.reconcile import RECONCILE, ReconcileEvent, Stub
 from trimtab.messages.subject import MESSAGE_LIMIT
 
@@ -30,6 +30,8 @@ def event_for(kind: Kind[Any], raw: Raw) -> ReconcileEvent[Any]:
         item = read(kind, raw)
     except UnreadableError as error:
         return _stub(kind, raw, error.problem)
+    if kind is POD and is_beyond_any_node(item):
+        return _stub(kind, raw, "it claims more CPU or memory than any node has")
     event = ReconcileEvent(_screened(kind.for_bus(item) if kind.for_bus else item))
     if len(raw) > MESSAGE_LIMIT // 2 and len(msgspec.json.encode(event)) > MESSAGE_LIMIT:
         return _stub(kind, raw, f"it is larger than {MESSAGE_LIMIT // 1024} KiB")

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from trimtab.api.meta import Key, ObjectMeta
 from trimtab.api.pod import Container, Pod, PodSpec, PodStatus
 from trimtab.api.quantity import spell
@@ -11,13 +13,23 @@ from trimtab.capacity.accounting import footprint
 from trimtab.messages.reconcile import Stub
 
 _MOST_RESOURCES = 32  # so that a stub stays small
+_LARGEST_NODE = {"cpu": 10_000_000, "memory": 2**50}
 _NEVER_PREEMPTED = 2**31 - 1
 
 R = TypeVar("R")
 
 
+def is_beyond_any_node(pod: Pod) -> bool:
+    """No kubelet has admitted such a pod, whatever its spec or its status says."""
+    return bool(pod.spec.node_name) and any(footprint(pod, name) > most for name, most in _LARGEST_NODE.items())
+
+
 def taken_by(pod: Pod) -> dict[str, int]:
     """Its footprint in CPU and memory, and in whatever else its containers request."""
+    if is_beyond_any_node(pod):
+        pod = replace(pod, status=PodStatus())
+        if is_beyond_any_node(pod):
+            return dict.fromkeys(RESOURCES, 0)
     requested = {name for container in pod.all_containers for name in container.resources.requests}
     names = [*RESOURCES, *sorted(requested.difference(RESOURCES))[:_MOST_RESOURCES]]
     return {name: min(footprint(pod, name), UNBOUNDED) for name in names}

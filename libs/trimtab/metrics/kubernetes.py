@@ -66,7 +66,7 @@ async def resource_usage(kube: Kube, namespace: str, container: str, known: Mapp
                 usage = Usage(pod.timestamp, duration.seconds(pod.window), float(quantity.parse(used["cpu"])), memory)
                 answer.found[name] = checked(usage)
         except MALFORMED as error:
-            answer.problems[name] = f"metrics.k8s.io gave malformed usage: {error}"
+            answer.refuse(name, f"metrics.k8s.io gave malformed usage: {error}")
     return answer
 
 
@@ -100,7 +100,7 @@ async def custom_samples(kube: Kube, namespace: str) -> Answer[Sample]:
         except KeyError as missing:  # each metric is a request of its own, and a pod may appear between two
             answer.problems[pod] = f"custom.metrics.k8s.io has no {missing.args[0]} for it yet"
         except MALFORMED as error:
-            answer.problems[pod] = f"custom.metrics.k8s.io gave a malformed sample: {error}"
+            answer.refuse(pod, f"custom.metrics.k8s.io gave a malformed sample: {error}")
     return answer
 
 

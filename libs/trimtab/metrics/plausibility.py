@@ -3,16 +3,13 @@
 from msgspec.structs import replace
 
 from trimtab.messages.samples import Sample, Usage
+from trimtab.metrics.source import MalformedError
 
 _TINY = 1e-9
 _MOST_SECONDS = 1e7  # four months
 _MOST_REQUESTS = 1e9  # in a second, or at once
 _MOST_CORES = 1e5
 _MOST_BYTES = 2**50
-
-
-class ImplausibleError(ValueError):
-    """Its message has no figure, so that it stays the same while the figure changes."""
 
 
 def plausible_sample(sample: Sample) -> Sample:
@@ -45,4 +42,4 @@ def _faded(name: str, figure: float | None, most: float) -> float | None:
 
 def _check(name: str, figure: float | None, most: float) -> None:
     if figure and not _TINY <= figure <= most:
-        raise ImplausibleError(f"its {name} is too {'small' if figure < _TINY else 'large'} to be a measurement")
+        raise MalformedError(f"its {name} is too {'small' if figure < _TINY else 'large'} to be a measurement")

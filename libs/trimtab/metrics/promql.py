@@ -83,7 +83,7 @@ def samples_in(result: list[Series], scope: Scope, queries: Queries) -> Answer[S
         except KeyError as error:
             answer.problems[pod] = f"the query {error.args[0]} gave no series"
         except (ValueError, OverflowError, OSError, msgspec.ValidationError) as error:
-            answer.problems[pod] = f"Prometheus gave a malformed sample: {error}"
+            answer.refuse(pod, f"Prometheus gave a malformed sample: {error}")
     return answer
 
 
@@ -105,7 +105,7 @@ def usage_in(result: list[Series], scope: Scope, window: str) -> Answer[Usage]:
             )
             answer.found[pod] = checked(usage)
         except (ValueError, OverflowError, OSError, msgspec.ValidationError) as error:
-            answer.problems[pod] = f"Prometheus gave malformed usage: {error}"
+            answer.refuse(pod, f"Prometheus gave malformed usage: {error}")
     return answer
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
 from trimtab.api.pod import Pod
-from trimtab.metrics.source import Answer, M, SourceError
+from trimtab.metrics.source import Answer, M, MalformedError, SourceError
 
 _CLOCK_SKEW = 30.0
 _SLOWEST_SOURCE = 20.0
@@ -60,6 +60,8 @@ class SharedCalls:
 def fresh(answer: Answer[M], pod: Pod, max_age: float) -> M:
     """The pod's part of an answer. Raises SourceError if there is none, or it is too old to act on."""
     name, born = pod.key.name, pod.metadata.creation_timestamp
+    if name in answer.malformed:
+        raise MalformedError(answer.problems[name])
     if (found := answer.found.get(name)) is None or (born and found.time < born):
         raise SourceError(answer.problems.get(name, "the source has nothing on the pod"))
     age = (datetime.now(UTC) - found.time).total_seconds()

@@ -16,7 +16,7 @@ import msgspec
 
 from trimtab.messages.samples import Sample
 from trimtab.metrics.sidecar_format import PATH, SidecarReply
-from trimtab.metrics.source import SourceError
+from trimtab.metrics.source import MalformedError, SourceError
 
 _REPLY_LIMIT = 64 * 1024
 _KEPT_SECONDS = 30
@@ -102,7 +102,7 @@ class Scraper:
         except OSError as error:
             raise SourceError(f"no HTTP server on port {port}") from error
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
-            raise SourceError(f"the reply to {PATH} is malformed: {error}") from error
+            raise MalformedError(f"the reply to {PATH} is malformed: {error}") from error
 
     def close_unused(self, seconds: float = _KEPT_SECONDS) -> None:
         cutoff = asyncio.get_running_loop().time() - seconds

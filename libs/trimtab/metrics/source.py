@@ -19,6 +19,10 @@ class SourceError(Exception):
     """A source gave no answer, or one that makes no sense. The message never quotes the reply."""
 
 
+class MalformedError(SourceError):
+    """One pod's own figures make no sense, so that pod is at fault."""
+
+
 @dataclass(frozen=True)
 class Scope:
     """One SLA's pods. A source is asked once for all of them, and never about another namespace."""
@@ -36,7 +40,12 @@ class Answer(Generic[M]):
 
     found: dict[str, M] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+    malformed: set[str] = field(default_factory=set)  # those of them whose figures are not just missing
     without_rate: dict[str, float] = field(default_factory=dict)  # pods with too few scrapes, and the newest's time
+
+    def refuse(self, pod: str, cause: str) -> None:
+        self.problems[pod] = cause
+        self.malformed.add(pod)
 
 
 def checked(measurement: M) -> M:
