@@ -1,18 +1,15 @@
 """A thin typed client for the API server.
 
-kubernetes-asyncio supplies credentials and the connection pool. Its generated models are a hundred times
-slower to decode than our trimmed types, so requests and replies bypass them.
+The client library's generated models are a hundred times slower to decode than our trimmed types,
+so requests go straight through aiohttp.
 """
 
-import ssl
 import sys
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
@@ -23,12 +20,14 @@ from trimtab.api.meta import Key, Model
 from trimtab.api.nesting import cut_deep_values
 from trimtab.api.pod import Pod
 from trimtab.api.reading import UnreadableError, read, resources_of
-from trimtab.errors import InputError, UnavailableError
+from trimtab.errors import UnavailableError
 from trimtab.gate import Gate
+from trimtab.kube.credentials import load_configuration
 from trimtab.kube.settings import KubeSettings
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
 _PAGE = 500
+_READ_BUFFER = 2**21
 # More at once would only queue in the API server, each on a new TLS connection. One that hangs soon stops counting.
 _AT_ONCE, _PATIENCE = 16, 1
 
@@ -78,20 +77,9 @@ class Kube:
         self.on_unreadable: Callable[[UnreadableError], None] = _warn
 
     async def __aenter__(self) -> "Kube":
-        # The library takes 0.4 s and 38 MB to import, which a process that never calls the API server is spared.
-        from kubernetes_asyncio.client.rest import RESTClientObject
-
-        from trimtab.kube.credentials import load_configuration
-
         self._configuration = await load_configuration(self._settings)
-        # To trust the environment costs aiohttp two hops to a thread for every request, so only where it names a proxy.
-        server = urlsplit(self.host)
-        self._configuration.trust_env = server.scheme in getproxies() and not proxy_bypass(server.netloc)
-        try:
-            # No limit, so that long watches cannot starve other calls. The gate and write budgets bound those.
-            self._session: aiohttp.ClientSession = RESTClientObject(self._configuration, maxsize=0).pool_manager
-        except (ssl.SSLError, OSError) as error:
-            raise InputError("kubeconfig", f"its certificates cannot be loaded ({error})") from error
+        # No limit, so that long watches cannot starve other calls. The gate and write budgets bound those.
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), read_bufsize=_READ_BUFFER)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -208,15 +196,17 @@ class Kube:
     async def websocket(
         self, path: str, query: Sequence[tuple[str, str]], protocol: str
     ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        with self._failures_explained():
-            async with self._session.ws_connect(
-                self.host + path, params=query, protocols=[protocol], max_msg_size=2**20, **await self._connection()
-            ) as socket:
-                yield socket
+        async with (
+            self._connection() as connection,
+            self._session.ws_connect(
+                self.host + path, params=query, protocols=[protocol], max_msg_size=2**20, **connection
+            ) as socket,
+        ):
+            yield socket
 
     @property
     def host(self) -> str:
-        return str(self._configuration.host).rstrip("/")
+        return self._configuration.host
 
     def spare_writes(self) -> int:
         """How many more may start now. Writes wait in their budget, where the most urgent goes first."""
@@ -263,20 +253,36 @@ class Kube:
         content_type: str = "application/json",
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         data = None if body is None else msgspec.json.encode(body)
-        connection = await self._connection({"Accept": "application/json", "Content-Type": content_type})
-        with self._failures_explained():
-            async with self._session.request(
+        async with (
+            self._connection(("Accept", "application/json"), ("Content-Type", content_type)) as connection,
+            self._session.request(
                 method, self.host + path, params=query, data=data, timeout=timeout, **connection
-            ) as response:
-                if response.status >= 400:
-                    raise await _refusal(response)
-                yield response
+            ) as response,
+        ):
+            if response.status >= 400:
+                raise await _refusal(response)
+            yield response
 
-    async def _connection(self, headers: Mapping[str, str] | None = None) -> dict[str, Any]:
-        configuration, headers = self._configuration, {"User-Agent": self._field_manager, **(headers or {})}
-        if token := await configuration.get_api_key_with_prefix("BearerToken"):
-            headers["Authorization"] = token
-        return {"headers": headers, "proxy": configuration.proxy, "server_hostname": configuration.tls_server_name}
+    @asynccontextmanager
+    async def _connection(self, *given: tuple[str, str]) -> AsyncIterator[dict[str, Any]]:
+        """The arguments of one request. Its failures become ours."""
+        configuration = self._configuration
+        credential = await configuration.login.credential()
+        headers = [("User-Agent", self._field_manager), *given, *configuration.impersonation]
+        if credential.authorization:
+            headers.append(("Authorization", credential.authorization))
+        try:
+            with self._failures_explained():
+                yield {
+                    "headers": headers,
+                    "proxy": configuration.proxy,
+                    "ssl": configuration.tls(credential),
+                    "server_hostname": configuration.server_name,
+                }
+        except ApiError as error:
+            if error.code == 401:
+                configuration.login.refused(credential)
+            raise
 
     @contextmanager
     def _failures_explained(self) -> Iterator[None]:
