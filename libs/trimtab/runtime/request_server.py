@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import nats.errors
 import nats.micro
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 from nats.micro.request import Request
 from opentelemetry import propagate
 from prometheus_client import Counter
@@ -23,6 +26,32 @@ from trimtab.runtime.telemetry import VERSION, tracer
 _MOST_OPEN = 10_000
 _TITLES = {400: "Bad Request", 500: "Internal Error", 503: "Unavailable"}  # a header holds none of the user's text
 _CALLS = Counter("trimtab_calls_total", "Requests over NATS, by the code of their reply.", ["call", "code"])
+_MISADDRESSED = Counter("trimtab_misaddressed_requests_total", "Requests dropped for naming no inbox.")
+# The server gives the second to a request from another account, and refuses it from a client.
+_INBOXES = ("_INBOX.", "_R_.")
+
+
+class _InboxesOnly:
+    """A client whose subscriptions drop any request that wants its reply somewhere else than in an inbox.
+
+    NATS lets a caller name any subject for the reply, and lets us publish there, so the caller could write with our
+    hands. `nats.micro` subscribes through this for its own endpoints too.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._client, name)
+
+    async def subscribe(self, subject: str, queue: str = "", *, cb: Callable[[Msg], Awaitable[None]]) -> Subscription:
+        async def screen(request: Msg) -> None:
+            if not request.reply or request.reply.startswith(_INBOXES):
+                await cb(request)
+            else:
+                _MISADDRESSED.inc()
+
+        return await self._client.subscribe(subject, queue, screen)
 
 
 class RequestServer:
@@ -36,7 +65,8 @@ class RequestServer:
         self._handlers[call] = handler
 
     async def run(self) -> None:
-        service = await nats.micro.add_service(self._bus.client, name=self._name, version=VERSION)
+        client = cast(Client, _InboxesOnly(self._bus.client))
+        service = await nats.micro.add_service(client, name=self._name, version=VERSION)
         try:
             for call in self._handlers:
                 await service.add_endpoint(name=call.name, subject=call.subject, handler=partial(self._accept, call))
