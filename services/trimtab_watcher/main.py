@@ -19,9 +19,10 @@ from trimtab.runtime.service import Service
 from trimtab.runtime.settings import ServiceSettings
 from trimtab.runtime.telemetry import log
 from trimtab.text import listed
+from trimtab_watcher.crd_guard import CrdGuard
 from trimtab_watcher.ledger import Ledger
 from trimtab_watcher.mirror import FAULT_TOPIC, Mirror
-from trimtab_watcher.role import ROLE
+from trimtab_watcher.role import GUARDED, ROLE
 
 _KINDS = {kind.token: kind for kind in WATCHED}
 
@@ -42,6 +43,10 @@ async def main(*, settings: Settings = Settings()) -> None:
     """Watch the cluster and publish every change on the bus."""
     service = Service(ROLE, settings, partitions=list(_KINDS))
     replicas = settings.stream_replicas
+    ignored = listed(settings.ignored_groups)
+    guards = {
+        each.kind: CrdGuard(each, name, service) for name, each in GUARDED.items() if each.kind.group not in ignored
+    }
 
     async def mirror(token: str) -> float:
         kind = _KINDS[token]
@@ -49,8 +54,10 @@ async def main(*, settings: Settings = Settings()) -> None:
         try:
             with suppress(SupersededError):  # the stream has changed under us; load it again
                 ledger = Ledger(service.bus, kind)
-                found = Mirror(kind, namespaces, service.kube, ledger, service.problems, service.faults)
-                await (found.ignore() if kind.group in listed(settings.ignored_groups) else found.run())
+                found = Mirror(
+                    kind, namespaces, service.kube, ledger, service.problems, service.faults, guards.get(kind)
+                )
+                await (found.ignore() if kind.group in ignored else found.run())
         finally:
             service.problems.forget(token)
             service.faults.clear_all(FAULT_TOPIC, kind)
@@ -75,6 +82,8 @@ async def main(*, settings: Settings = Settings()) -> None:
                 service.problems.report("streams", str(error))
             await asyncio.sleep(0.5 if service.problems.current() else 10)
 
+    for guard in guards.values():
+        service.always(guard.run)
     service.background(keep_streams)
     service.controller("mirror", mirror, keys=_KINDS.keys, partition=str)
     await service.run()

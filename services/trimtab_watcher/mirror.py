@@ -21,6 +21,7 @@ from trimtab.runtime import clock
 from trimtab.runtime.faults import UNTIL_CLEARED, Faults
 from trimtab.runtime.jobs import all_of
 from trimtab.runtime.problems import Problems
+from trimtab_watcher.crd_guard import CrdGuard
 from trimtab_watcher.ledger import Change, Ledger, deletion
 from trimtab_watcher.plan import event_for, fault_in, has_subject
 
@@ -36,9 +37,16 @@ class _UnusableError(Exception):
 
 class Mirror:
     def __init__(
-        self, kind: Kind[Any], namespaces: list[str], kube: Kube, ledger: Ledger, problems: Problems, faults: Faults
+        self,
+        kind: Kind[Any],
+        namespaces: list[str],
+        kube: Kube,
+        ledger: Ledger,
+        problems: Problems,
+        faults: Faults,
+        guard: CrdGuard | None = None,
     ) -> None:
-        self._faults = faults
+        self._faults, self._guard = faults, guard
         self._kind, self._kube, self._ledger, self._problems = kind, kube, ledger, problems
         self._definition = next((definition for definition in DEFINITIONS if definition.kind is kind), None)
         self._proofs: dict[str, datetime | None] = dict.fromkeys(namespaces)
@@ -168,7 +176,8 @@ class Mirror:
         if self._definition is None:
             return ""
         installed = await self._kube.request("GET", CRD.path(name=self._definition.name))
-        return self._definition.complaint(msgspec.json.decode(installed))
+        unpaused = self._guard.unpaused if self._guard else ""
+        return self._definition.complaint(msgspec.json.decode(installed)) or unpaused
 
     async def _prove(self, namespace: str, at: datetime) -> None:
         self._proofs[namespace] = at

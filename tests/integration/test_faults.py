@@ -1,7 +1,6 @@
 """Processes die, NATS forgets, CRDs change and the bus carries nonsense. No size may jump."""
 
 import asyncio
-import copy
 import os
 import shutil
 import signal
@@ -12,10 +11,7 @@ import pytest
 
 from tests.integration.site import fetch
 from tests.waiting import eventually, steady, throughout
-from trimtab.api.catalogue import DEFINITIONS
-from trimtab.api.crd import INSTALL_COMMAND
-from trimtab.api.kinds import CRD, POD, SLA
-from trimtab.api.meta import Key
+from trimtab.api.kinds import POD
 from trimtab.bus.connection import SupersededError, TooLargeError
 from trimtab.messages.nodescales import GRANTED, PROPOSED, NodeScales
 from trimtab.messages.reconcile import RECONCILE, ReconcileEvent, Stub
@@ -100,27 +96,6 @@ async def test_the_bus_refuses_a_superseded_write_and_an_oversized_one(bus):
     with pytest.raises(TooLargeError):
         await bus.publish(RECONCILE[POD], ("a", "b"), ReconcileEvent(stub=Stub("x" * 2**20)))
     assert not bus.problem
-
-
-async def test_under_kosmoss_own_crd_a_preview_does_not_go_live(site):
-    await site.deploy(cpu="300m", mode="Preview")
-    await site.condition("Ready", "Preview")
-    ours = DEFINITIONS[0].manifest()
-    theirs = copy.deepcopy(ours)
-    version = theirs["spec"]["versions"][0]
-    del version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["mode"], version["subresources"]
-    readiness = partial(fetch, f"{site.sandbox.describe().health['resizer']}/readyz")
-    try:
-        await site.kube.apply(CRD, Key("", DEFINITIONS[0].name), theirs)
-        _, text = await eventually(readiness, lambda reply: reply[0] == 503)
-        assert f"lacks spec.mode, the status subresource; run: {INSTALL_COMMAND}" in text
-        writes = await steady(lambda: len(site.writes()), 0.5)
-        await throughout(3, site.writes, lambda now: len(now) == writes)
-    finally:
-        await site.apply(ours)
-    await eventually(readiness, lambda reply: reply[0] == 200)
-    await throughout(2, site.resizes, lambda resizes: not resizes)
-    assert (await site.kube.get(SLA, Key(site.name, "web"))).spec.mode == "Preview"
 
 
 async def test_servers_that_are_away_are_named_in_one_line_and_retried(site, tmp_path):

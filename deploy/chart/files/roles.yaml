@@ -88,6 +88,31 @@ watcher:
     - gameservers.game.kruise.io
     - pauses.trimtab.io
     - clusterpauses.trimtab.io
+  - apiGroups:
+    - apiextensions.k8s.io
+    resources:
+    - customresourcedefinitions
+    verbs:
+    - list
+    - watch
+    resourceNames:
+    - servicelevelagreements.systemautoscaler.polimi.it
+    - intelligenthorizontalpodautoscalers.autoscaling.kapacitystack.io
+    - horizontalportraits.autoscaling.kapacitystack.io
+    - gameserversets.game.kruise.io
+  - apiGroups:
+    - trimtab.io
+    resources:
+    - clusterpauses
+    verbs:
+    - get
+    - create
+    - patch
+    resourceNames:
+    - crd.servicelevelagreements.systemautoscaler.polimi.it
+    - crd.intelligenthorizontalpodautoscalers.autoscaling.kapacitystack.io
+    - crd.horizontalportraits.autoscaling.kapacitystack.io
+    - crd.gameserversets.game.kruise.io
   namespaced:
   - apiGroups:
     - ''

@@ -26,6 +26,8 @@ class Definition:
     status_subresource: bool = False
     scale_subresource: bool = False  # over spec.replicas, status.replicas and status.labelSelector
     adds_to_spec: bool = True  # whether the other project's CRD of this name would prune a field of the spec
+    # Fields that every release of ours adds to the other project's spec. A CRD without one is theirs, not an older one.
+    additions: tuple[str, ...] = ()
     rules: tuple[Json, ...] = ()  # CEL over the whole object, which alone can see its name
     whole: type | None = None  # the type that lists every field, if the kind's own is trimmed for the bus
 
@@ -102,6 +104,10 @@ class Definition:
         missing = list(_pruned(self.schema, version.get("schema", {}).get("openAPIV3Schema", {})))
         served = version.get("subresources", {})
         return missing + [f"the {name} subresource" for name in self.subresources if name not in served]
+
+    def is_foreign(self, installed: Json) -> bool:
+        missing = self.missing_from(installed)
+        return any(f"spec.{field}.".startswith(f"{path}.") for field in self.additions for path in missing)
 
     def complaint(self, installed: Json) -> str:
         """What to tell the operator about the installed definition; empty if it will do."""

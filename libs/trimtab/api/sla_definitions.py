@@ -7,6 +7,7 @@ DEFINITIONS = (
     Definition(
         SLA,
         short_names=("sla",),
+        additions=("mode", "controlledValues", "memoryPolicy", "minReplicas", "maxReplicas"),
         status_subresource=True,
         columns=(
             column("Target", ".status.target"),

@@ -27,6 +27,7 @@ DEFINITIONS = (
         GAME_SERVER_SET,
         whole=GameServerSet,
         short_names=("gss",),
+        additions=("protectedOpsStates", "autoscaling"),
         status_subresource=True,
         scale_subresource=True,
         rules=SET_RULES,

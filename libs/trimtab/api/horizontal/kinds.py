@@ -23,11 +23,13 @@ _READINESS = (
     column("State", '.status.conditions[?(@.type=="Ready")].reason'),
     column("Message", '.status.conditions[?(@.type=="Ready")].message', wide=True),
 )
+_ADDED_TO_A_PORTRAIT = ("algorithm.forecast", "algorithm.burst", "algorithm.kubeHPA.scaleDownStabilization")
 
 DEFINITIONS = (
     Definition(
         IHPA,
         short_names=("ihpa",),
+        additions=tuple(f"portraitProviders.dynamic.{field}" for field in _ADDED_TO_A_PORTRAIT),
         status_subresource=True,
         columns=(
             _TARGET,
@@ -42,6 +44,7 @@ DEFINITIONS = (
     Definition(
         PORTRAIT,
         short_names=("hp",),
+        additions=_ADDED_TO_A_PORTRAIT,
         status_subresource=True,
         columns=(
             _TARGET,
