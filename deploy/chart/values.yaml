@@ -5,6 +5,11 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# For every pod. It names no user, so that OpenShift can assign one. Any user will do.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+
 # Manage only these namespaces, with Roles in each. Pods and nodes are still read everywhere, since a node's
 # free room depends on all its pods.
 namespaces: []
@@ -29,6 +34,7 @@ watcher: &service
   priorityClassName: ""
   podLabels: {}
   podAnnotations: {}
+  # A variable here replaces the chart's of the same name.
   extraEnv: []
 
 # These two run only while the recommender is enabled. What is empty here they take from it: resources, nodeSelector,
@@ -136,7 +142,10 @@ nats:
     clientSecret: ""
 
   # The rest is for the bundled NATS.
-  image: nats:2.10-alpine
+  image: nats:2.14-alpine
+  # That image's own user is root. `auto` runs it with the ids 65532, unless podSecurityContext has others or the
+  # cluster is OpenShift. `none` leaves them to the cluster or the image.
+  userIds: auto
   storage:
     # Empty keeps the streams in an emptyDir. Losing them pauses control for one lease and moves no size.
     size: ""

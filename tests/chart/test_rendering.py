@@ -21,8 +21,8 @@ EVERYTHING = (
 )
 
 
-async def render(helm, settings):
-    documents = filter(None, yaml.safe_load_all(await run(helm, *TEMPLATE, f"--set={settings}")))
+async def render(helm, settings, *flags):
+    documents = filter(None, yaml.safe_load_all(await run(helm, *TEMPLATE, f"--set={settings}", *flags)))
     return {(each["kind"], each["metadata"]["name"]): each for each in documents}
 
 
@@ -90,6 +90,42 @@ async def test_the_collector_and_the_aggregator_fall_back_on_the_recommenders_va
         resources = pod["spec"]["containers"][0]["resources"]
         assert resources == {"requests": {"cpu": cpu, "memory": "128Mi"}, "limits": {"memory": "4Gi"}}
     assert "podAntiAffinity" in objects["Deployment", "trimtab-recommender"]["spec"]["template"]["spec"]["affinity"]
+
+
+OPENSHIFT = "--api-versions=security.openshift.io/v1"
+USUAL_IDS = {"runAsUser": 65532, "runAsGroup": 65532, "fsGroup": 65532}
+OWN_IDS = {"runAsUser": 1000680000, "runAsGroup": 0}
+# The ids of the services' pods, and of NATS's.
+IDS = {
+    "by default only NATS has ids": ([], {}, USUAL_IDS),
+    "on OpenShift no pod has": ([OPENSHIFT], {}, {}),
+    "they can be left out anywhere": (["--set=nats.userIds=none"], {}, {}),
+    "your own win": ([f"--set=podSecurityContext.{k}={v}" for k, v in OWN_IDS.items()], OWN_IDS, USUAL_IDS | OWN_IDS),
+}
+
+
+@pytest.mark.parametrize(("flags", "of_services", "of_nats"), IDS.values(), ids=list(IDS))
+async def test_user_ids(helm, flags, of_services, of_nats):
+    restricted = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    objects = await render(helm, EVERYTHING, *flags)
+    pods = {
+        key: each["spec"]["template"]["spec"] for key, each in objects.items() if "template" in each.get("spec", {})
+    }
+    assert len(pods) > 10
+    for (kind, _), pod in pods.items():
+        assert pod["securityContext"] == restricted | (of_nats if kind == "StatefulSet" else of_services)
+        for container in (*pod["containers"], *pod.get("initContainers", ())):
+            assert not container["securityContext"].keys() & USUAL_IDS.keys()
+
+
+async def test_extra_variables_are_merged_by_name(helm):
+    from_secret = {"name": "TRIMTAB_NATS_URL", "valueFrom": {"secretKeyRef": {"name": "bus", "key": "url"}}}
+    extra = [{"name": "TRIMTAB_LOG_LEVEL", "value": level} for level in ("error", "debug")] + [from_secret]
+    objects = await render(helm, "logLevel=info", f"--set-json=recommender.extraEnv={json.dumps(extra)}")
+    for name in ("recommender", "collector"):
+        variables = objects["Deployment", f"trimtab-{name}"]["spec"]["template"]["spec"]["containers"][0]["env"]
+        assert len({each["name"] for each in variables}) == len(variables)
+        assert variables[-2:] == extra[1:]
 
 
 async def test_your_own_nats(helm):

@@ -118,6 +118,7 @@ class Nats(Pods):
     url: Annotated[str, Meta(pattern=r"^((nats|tls)://[^\s,@]+(,(nats|tls)://[^\s,@]+)*)?$")]
     replicas: Literal[1, 3]
     image: _Text
+    user_ids: Literal["auto", "none"]
     storage: Storage
     auth: Auth
     tls: Tls
@@ -143,6 +144,7 @@ class Monitoring(_Values):
 class Chart(_Values):
     image: Image
     image_pull_secrets: list[dict[Literal["name"], _Name]]
+    pod_security_context: Json
     namespaces: list[_Namespace]
     crds: Crds
     log_level: Literal["debug", "info", "warning", "error"]

@@ -13,11 +13,7 @@ annotations:
 serviceAccountName: {{ include "trimtab.name" . }}
 enableServiceLinks: false
 securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
-  seccompProfile: {type: RuntimeDefault}
+  {{- include "trimtab.podSecurity" . | nindent 2 }}
 topologySpreadConstraints:
   - topologyKey: kubernetes.io/hostname
     maxSkew: 1
@@ -30,6 +26,19 @@ topologySpreadConstraints:
 {{ dict $field $value | toYaml }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Our image names its own user, so its pods need no ids. NATS's runs as root unless it is given some. */}}
+{{- define "trimtab.podSecurity" -}}
+{{- $ := first . }}
+{{- $context := deepCopy $.Values.podSecurityContext }}
+{{- $clusterAssignsIds := $.Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- if and (eq (last .) "nats") (eq $.Values.nats.userIds "auto") (not $clusterAssignsIds) }}
+{{- range $field := list "runAsUser" "runAsGroup" "fsGroup" }}
+{{- if not (hasKey $context $field) }}{{ $_ := set $context $field 65532 }}{{ end }}
+{{- end }}
+{{- end }}
+{{- toYaml $context }}
 {{- end }}
 
 {{- define "trimtab.containerSecurity" -}}

@@ -38,13 +38,18 @@ spec:
           {{- include "trimtab.image" $ | nindent 10 }}
           args: [run, {{ ternary "simulator" $name $alone }}]
           env:
+            {{- /* Server-side apply refuses a name that comes twice, so only its last value is kept. */}}
+            {{- $lastIndex := dict }}
+            {{- range $index, $variable := $values.extraEnv }}{{ $_ := set $lastIndex $variable.name $index }}{{ end }}
             {{- range $setting, $value := $settings }}
-            {{- if $value }}
+            {{- if and $value (not (hasKey $lastIndex (printf "TRIMTAB_%s" $setting))) }}
             - {name: TRIMTAB_{{ $setting }}, value: {{ quote $value }}}
             {{- end }}
             {{- end }}
-            {{- with $values.extraEnv }}
-            {{- toYaml . | nindent 12 }}
+            {{- range $index, $variable := $values.extraEnv }}
+            {{- if eq $index (get $lastIndex $variable.name) }}
+            {{- toYaml (list $variable) | nindent 12 }}
+            {{- end }}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
