@@ -431,7 +431,7 @@ data:
     port: 4222
     http_port: 8222
     jetstream { store_dir: /data }
-    # A user for each of: aggregator, collector, console, contention, gameserver, horizontal, recommender, resizer, simulator, watcher
+    # A user for each of: aggregator, collector, console, contention, gameserver, horizontal, recommender, resizer, simulator, watcher, viewer
     include "../nats-users/users.conf"
 ---
 # Source: trimtab/templates/services.yaml
@@ -499,6 +499,23 @@ metadata:
     app.kubernetes.io/component: recommender
 data:
   metrics.yaml: '{}'
+---
+# Source: trimtab/templates/viewer.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: trimtab-bus
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: bus
+data:
+  url: "nats://trimtab-nats:4222"
+  auth: "password"
+  secret: "trimtab-nats"
+  tlsSecret: ""
+  clientSecret: ""
 ---
 # Source: trimtab/templates/pause-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1037,6 +1054,31 @@ rules:
     verbs:
     - get
   - apiGroups:
+    - apiextensions.k8s.io
+    resourceNames:
+    - servicelevelagreements.systemautoscaler.polimi.it
+    - intelligenthorizontalpodautoscalers.autoscaling.kapacitystack.io
+    - horizontalportraits.autoscaling.kapacitystack.io
+    - gameserversets.game.kruise.io
+    resources:
+    - customresourcedefinitions
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - trimtab.io
+    resourceNames:
+    - crd.servicelevelagreements.systemautoscaler.polimi.it
+    - crd.intelligenthorizontalpodautoscalers.autoscaling.kapacitystack.io
+    - crd.horizontalportraits.autoscaling.kapacitystack.io
+    - crd.gameserversets.game.kruise.io
+    resources:
+    - clusterpauses
+    verbs:
+    - get
+    - create
+    - patch
+  - apiGroups:
     - ""
     resources:
     - services
@@ -1352,6 +1394,7 @@ rules:
     - ""
     resourceNames:
     - trimtab-nats
+    - trimtab-nats-viewer
     resources:
     - secrets
     verbs:
@@ -1365,6 +1408,26 @@ rules:
     - serviceaccounts
     verbs:
     - get
+---
+# Source: trimtab/templates/viewer.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: trimtab-viewer
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: viewer
+rules:
+  - {apiGroups: [""], resources: [configmaps, pods], verbs: [list]}
+  - {apiGroups: [""], resources: [services], verbs: [get]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get], resourceNames: ["trimtab-nats-viewer"]}
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]
+    resourceNames:
+      - trimtab-nats-0
 ---
 # Source: trimtab/templates/nats.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1453,10 +1516,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -1546,10 +1607,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -1638,10 +1697,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -1729,10 +1786,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -1817,10 +1872,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -1908,10 +1961,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -2002,10 +2053,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -2094,10 +2143,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -2182,10 +2229,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -2270,10 +2315,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -2359,10 +2402,8 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -2431,16 +2472,17 @@ spec:
         app.kubernetes.io/instance: trimtab
         app.kubernetes.io/name: trimtab
       annotations:
-        trimtab.io/config: 0152600020ac3812
+        trimtab.io/config: 9083c098bfbda1ee
     spec:
       serviceAccountName: trimtab-nats
       enableServiceLinks: false
       securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -2471,7 +2513,7 @@ spec:
             - {name: users, mountPath: /etc/nats-users}
       containers:
         - name: nats
-          image: "nats:2.10-alpine"
+          image: "nats:2.14-alpine"
           args: [--config, /etc/nats/nats.conf, --name, $(POD_NAME)]
           env:
             - name: POD_NAME

@@ -12,13 +12,15 @@ from trimtab.errors import UnavailableError
 
 BusFlags = Annotated[BusSettings, Parameter(name="*")]
 
+_PATIENCE = 5  # seconds
+
 
 @asynccontextmanager
 async def connected(settings: BusSettings) -> AsyncIterator[Bus]:
     bus = Bus(settings, "cli")
     try:
         with suppress(TimeoutError):
-            async with asyncio.timeout(3):
+            async with asyncio.timeout(_PATIENCE):
                 await bus.connect()
         if bus.problem:
             raise UnavailableError(f"{bus.problem}; name the bus with TRIMTAB_NATS_URL or --nats-url")

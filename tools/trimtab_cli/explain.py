@@ -16,7 +16,7 @@ from trimtab.api.game.kinds import GAME_SERVER, GAME_SERVER_SET
 from trimtab.api.horizontal.kinds import IHPA, PORTRAIT, REPLICA_PROFILE
 from trimtab.api.kinds import Kind
 from trimtab.api.meta import Key, Object
-from trimtab.bus.connection import Bus, BusSettings
+from trimtab.bus.connection import Bus
 from trimtab.bus.follower import stored_subjects
 from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.kubeconfig import context_namespace
@@ -28,8 +28,9 @@ from trimtab.runtime.jobs import until_first
 from trimtab.runtime.present import present_headline
 from trimtab.runtime.stories import Story, opened, story_of
 from trimtab.text import near_names
-from trimtab_cli.connecting import BusFlags, connected
+from trimtab_cli.connecting import connected
 from trimtab_cli.context import NamespaceFlag
+from trimtab_cli.finding.flags import ReadingFlags, bus_of
 from trimtab_cli.naming import kind_and_name
 from trimtab_cli.output import Output, print_json, printable, progress, stdout
 
@@ -49,7 +50,7 @@ async def explain(
     since: str | None = None,
     follow: Annotated[bool, Parameter(name=["--follow", "-f"])] = False,
     output: Output = "table",
-    bus: BusFlags = BusSettings(),
+    flags: ReadingFlags = ReadingFlags(),
 ) -> None:
     """Say what trimtab has decided about an object, and why.
 
@@ -59,10 +60,10 @@ async def explain(
         follow: Go on printing decisions as they are made. JSON then has one decision a line, oldest first.
     """
     kind, name = kind_and_name(name, _KINDS)
-    namespace = (namespace or context_namespace()) if kind.namespaced else ""
+    namespace = (namespace or context_namespace(flags)) if kind.namespaced else ""
     about = Reference.to(kind, Key(namespace, name))
     start = None if since is None else clock.now() - timedelta(seconds=read_duration("--since", since, least="0"))
-    async with connected(bus) as connection:
+    async with bus_of(flags) as settings, connected(settings) as connection:
         decisions = await story_of(connection, about)
         if not decisions:
             await _check_exists(connection, kind, about)

@@ -13,7 +13,8 @@ from trimtab.messages.notices import NOTICES, Notices, PauseNotice
 from trimtab.messages.reconcile import STALE_AFTER, SYNCED
 from trimtab.runtime import clock
 from trimtab.runtime.replicas import ServiceStatus, service_status
-from trimtab_cli.connecting import BusFlags, connected
+from trimtab_cli.connecting import connected
+from trimtab_cli.finding.flags import ReadingFlags, bus_of
 from trimtab_cli.output import Output, print_json, printable, stdout, table
 from trimtab_deploy.roles import OPTIONAL, ROLES
 
@@ -42,12 +43,13 @@ class Status(Struct, rename="camel"):
     unlisted_faults: int
 
 
-async def status(*, bus: BusFlags = BusSettings(), output: Output = "table") -> None:
+async def status(*, flags: ReadingFlags = ReadingFlags(), output: Output = "table") -> None:
     """Show the services, the age of the cache, the pauses and the objects at fault.
 
     Exits with 1 if a service is not ready.
     """
-    found = await read_status(bus)
+    async with bus_of(flags) as settings:
+        found = await read_status(settings)
     if output == "json":
         print_json(found)
     else:

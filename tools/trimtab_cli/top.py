@@ -12,7 +12,6 @@ from rich.text import Text
 
 from trimtab.api import duration
 from trimtab.api.meta import find_condition
-from trimtab.bus.connection import BusSettings
 from trimtab.errors import UnavailableError
 from trimtab.messages.nodescales import GRANTED
 from trimtab.runtime.cache import Cache
@@ -22,7 +21,8 @@ from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.problems import Problems
 from trimtab.runtime.reflector import reflect
 from trimtab.runtime.telemetry import configure_logs
-from trimtab_cli.connecting import BusFlags, connected
+from trimtab_cli.connecting import connected
+from trimtab_cli.finding.flags import ReadingFlags, bus_of
 from trimtab_cli.output import Output, print_json, printable, progress, stdout, table
 from trimtab_console.views.overview import KINDS, Standing, standings, totals_of
 
@@ -36,7 +36,7 @@ async def top(
     namespace: Annotated[str | None, Parameter(name=["--namespace", "-n"])] = None,
     once: bool = False,
     output: Output = "table",
-    bus: BusFlags = BusSettings(),
+    flags: ReadingFlags = ReadingFlags(),
 ) -> None:
     """Show every SLA against its target, live. Those that miss it come first.
 
@@ -69,7 +69,7 @@ async def top(
                 stdout.width = 1000  # so that no name is cut
             stdout.print(_picture(rows, len(rows)))
 
-    async with connected(bus) as connection:
+    async with bus_of(flags) as settings, connected(settings) as connection:
         await until_first(show(), reflect(connection, cache, problems), reflect(connection, grants, problems))
 
 

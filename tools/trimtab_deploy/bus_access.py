@@ -17,18 +17,20 @@ from trimtab.messages.subject import Stream
 from trimtab.runtime.role import Role
 from trimtab_deploy.roles import ROLES
 
-CLI_USER = "cli"
+VIEWER_USER = "viewer"  # reads what `status`, `top` and `explain` show
+CLI_USER = "cli"  # and also asks the simulator, and allocates
 MATCHMAKER_USER = "matchmaker"
 ROUTES_USER = "routes"  # between the servers of a cluster
-USERS = (*(role.name for role in ROLES), CLI_USER, MATCHMAKER_USER, ROUTES_USER)
+USERS = (*(role.name for role in ROLES), VIEWER_USER, CLI_USER, MATCHMAKER_USER, ROUTES_USER)
 
 
 def users(passwords: Mapping[str, str]) -> list[Json]:
     """The `users` of a server's `authorization` block."""
-    clients = Role(CLI_USER, asks=CALLS), Role(MATCHMAKER_USER, asks=allocation.CALLS)
+    clients = Role(VIEWER_USER), Role(CLI_USER, asks=CALLS), Role(MATCHMAKER_USER, asks=allocation.CALLS)
     publishes = {role.name: set(_publishes(role)) for role in ROLES}
     publishes[CLI_USER] = {_api("STREAM.MSG.GET", stream) for stream in (CLUSTER, LEASES.stream, NOTICES.stream)}
     publishes[CLI_USER].update(_following([CLUSTER, GRANTED.stream, JOURNAL]))
+    publishes[VIEWER_USER] = publishes[CLI_USER]
     return [
         {
             "user": role.name,
@@ -78,7 +80,9 @@ def _following(streams: Iterable[Stream]) -> Iterator[str]:
     for stream in streams:
         create = _api("CONSUMER.CREATE", stream)
         yield from (_api("STREAM.INFO", stream), create, f"{create}.>")
-        yield from (_api("CONSUMER.INFO", stream) + ".*", f"$JS.FC.{stream.name}.>")
+        yield _api("CONSUMER.INFO", stream) + ".*"
+        # From 2.14, a server may put its domain and the account's hash before the stream.
+        yield from (f"$JS.FC.{stream.name}.>", f"$JS.FC.*.*.{stream.name}.>")
 
 
 def _api(call: str, stream: Stream) -> str:

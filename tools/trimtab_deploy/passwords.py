@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,16 +11,16 @@ from trimtab.api.kinds import Kind
 from trimtab.api.meta import Key, Object
 from trimtab.api.schema import Json
 from trimtab.kube.client import Kube, ignoring
-from trimtab_deploy.bus_access import USERS
+from trimtab_deploy.bus_access import USERS, VIEWER_USER
 
 API_TOKEN = "token"  # made in a folder too, for the HTTP APIs under Compose
 
 
-class _Secret(Object, frozen=True):
+class Secret(Object, frozen=True):
     data: dict[str, bytes] = {}
 
 
-_SECRET = Kind("Secret", "v1", "secrets", _Secret)
+SECRET = Kind("Secret", "v1", "secrets", Secret)
 _ACCOUNT = Kind("ServiceAccount", "v1", "serviceaccounts", Object)
 
 
@@ -39,23 +40,33 @@ def in_folder(folder: Path) -> dict[str, str]:
 
 
 async def in_secret(kube: Kube, key: Key) -> dict[str, str]:
+    """The viewer's is in a Secret of its own, so that it can be handed out without the others."""
+    others = await _kept_in(kube, key, [name for name in USERS if name != VIEWER_USER], account=key)
+    return others | await _kept_in(kube, viewer_secret(key), [VIEWER_USER], account=key)
+
+
+def viewer_secret(key: Key) -> Key:
+    return Key(key.namespace, f"{key.name}-{VIEWER_USER}")
+
+
+async def _kept_in(kube: Kube, key: Key, users: Sequence[str], account: Key) -> dict[str, str]:
     """Servers that start together agree, since only one write of each version succeeds.
 
-    A new Secret is owned by the ServiceAccount of the same name, so that it goes with an uninstall.
+    A new Secret is owned by the ServiceAccount, if there is one, so that it goes with an uninstall.
     """
     while True:
-        secret = await kube.get(_SECRET, key)
+        secret = await kube.get(SECRET, key)
         missing = {
-            name: base64.b64encode(_new().encode()).decode() for name in USERS if not (secret and name in secret.data)
+            name: base64.b64encode(_new().encode()).decode() for name in users if not (secret and name in secret.data)
         }
         if secret and not missing:
-            return {name: secret.data[name].decode().strip() for name in USERS}
+            return {name: secret.data[name].decode().strip() for name in users}
         with ignoring(409):
             if secret:
                 version = {"resourceVersion": secret.metadata.resource_version}
-                await kube.patch(_SECRET, key, {"metadata": version, "data": missing})
+                await kube.patch(SECRET, key, {"metadata": version, "data": missing})
             else:
                 metadata: Json = {"name": key.name}
-                if owner := await kube.get(_ACCOUNT, key):
+                if owner := await kube.get(_ACCOUNT, account):
                     metadata["ownerReferences"] = [msgspec.to_builtins(_ACCOUNT.reference(owner))]
-                await kube.create(_SECRET, key.namespace, {"metadata": metadata, "data": missing})
+                await kube.create(SECRET, key.namespace, {"metadata": metadata, "data": missing})

@@ -8,6 +8,7 @@ from trimtab.api.kinds import Kind
 from trimtab.api.meta import Key, Object
 from trimtab.kube.client import Kube
 from trimtab.runtime.role import Role
+from trimtab_deploy.bus_address import LABELS
 
 NAMESPACE = "trimtab"
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -43,6 +44,11 @@ def account(role: Role) -> Iterator[Json]:
         roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role.account},
         subjects=[{"kind": "ServiceAccount", "name": role.account, "namespace": NAMESPACE}],
     )
+
+
+def bus_address(url: str) -> Json:
+    """So that commands find the bus from the kubeconfig."""
+    return manifest("v1", "ConfigMap", "sandbox", NAMESPACE, metadata={"labels": LABELS}, data={"url": url})
 
 
 def metrics_apis(port: int) -> Iterator[Json]:

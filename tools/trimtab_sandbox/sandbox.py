@@ -20,7 +20,7 @@ from trimtab.text import listed
 from trimtab_console.role import ROLE as CONSOLE
 from trimtab_deploy import bus_access, passwords
 from trimtab_deploy.roles import ROLES
-from trimtab_sandbox import binaries
+from trimtab_sandbox import binaries, manifests
 from trimtab_sandbox.cluster import cluster_of, kubeconfig_in
 from trimtab_sandbox.control_plane import ControlPlane
 from trimtab_sandbox.directory import Description, Directory
@@ -91,6 +91,7 @@ class Sandbox:
             self._start_nats(nats_server)
             await self.cluster.start(self._options.nodes)
             await self.cluster.admit_services(self._secrets)
+            await manifests.apply(self.kube, [manifests.bus_address(self.describe().nats)])
             self._progress("Starting the controllers and trimtab's services")
             self.start_services()
             await self.cluster.start_controllers()

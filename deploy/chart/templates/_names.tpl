@@ -67,3 +67,7 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- define "trimtab.busSecret" -}}
 {{ .Values.nats.auth.secret | default (include "trimtab.name" (list . "nats")) }}
 {{- end }}
+
+{{- define "trimtab.busUrl" -}}
+{{ .Values.nats.url | default (printf "nats://%s:4222" (include "trimtab.name" (list . "nats"))) }}
+{{- end }}

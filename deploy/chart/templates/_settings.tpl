@@ -10,7 +10,7 @@ LISTEN: 0.0.0.0:8080
 LOG_LEVEL: {{ $.Values.logLevel }}
 NAMESPACES: {{ join "," $.Values.namespaces | quote }}
 OTLP_ENDPOINT: {{ $.Values.otlpEndpoint | quote }}
-NATS_URL: {{ $nats.url | default (printf "nats://%s:4222" (include "trimtab.name" (list $ "nats"))) | quote }}
+NATS_URL: {{ include "trimtab.busUrl" $ | quote }}
 {{- if eq $nats.auth.kind "password" }}
 NATS_USER: {{ $name }}
 NATS_PASSWORD_FILE: /etc/trimtab/nats/secret
@@ -141,7 +141,7 @@ port: 4222
 http_port: 8222
 jetstream { store_dir: /data }
 {{- /* Passwords are made as a server starts. Naming the services here restarts it when a release adds one. */}}
-# A user for each of: {{ (first .).Files.Get "files/roles.yaml" | fromYaml | keys | sortAlpha | join ", " }}
+# A user for each of: {{ (first .).Files.Get "files/roles.yaml" | fromYaml | keys | sortAlpha | join ", " }}, viewer
 include "../nats-users/users.conf"
 {{- $tls := "tls { cert_file: /etc/nats-tls/tls.crt, key_file: /etc/nats-tls/tls.key, ca_file: /etc/nats-tls/ca.crt }" }}
 {{- if $nats.tls.secret }}

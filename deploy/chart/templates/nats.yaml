@@ -9,7 +9,7 @@ metadata:
 {{- $secret := include "trimtab.busSecret" . }}
 {{- $rules := list
   (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "create"))
-  (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get" "patch") "resourceNames" (list $secret))
+  (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get" "patch") "resourceNames" (list $secret (printf "%s-viewer" $secret)))
   (dict "apiGroups" (list "") "resources" (list "serviceaccounts") "verbs" (list "get") "resourceNames" (list $secret))
 }}
 {{- include "trimtab.role" (dict "kind" "Role" "metadata" (include "trimtab.metadata" $part | fromYaml) "rules" $rules "home" .Release.Namespace) }}

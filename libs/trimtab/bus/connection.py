@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 import nats.errors
 import nats.js.errors
-from nats.aio.client import Client
+from nats.aio.client import Client, Credentials
 from nats.js.api import Header, RawStreamMsg
 from nats.micro.request import ERROR_CODE_HEADER
 from opentelemetry import propagate
@@ -72,6 +72,15 @@ class BusSettings:
             context.load_cert_chain(self.nats_cert_file, self.nats_key_file)
         return context
 
+    def password(self) -> str | None:
+        return self.nats_password_file.read_text().strip() if self.nats_password_file else None
+
+    def credentials(self) -> Credentials | None:
+        if self.nats_credentials_file:
+            self.nats_credentials_file.read_bytes()  # the client would take a missing file for an outage
+            return str(self.nats_credentials_file)
+        return None
+
 
 class Bus:
     def __init__(self, settings: BusSettings, client_name: str) -> None:
@@ -96,11 +105,8 @@ class Bus:
     async def connect(self) -> None:
         """Keep trying until connected. The client then reconnects by itself."""
         settings = self._settings
-        password_file, credentials = settings.nats_password_file, settings.nats_credentials_file
         try:
-            tls = settings.tls()
-            for file in filter(None, (password_file, credentials)):
-                file.read_bytes()
+            tls, password, credentials = settings.tls(), settings.password(), settings.credentials()
         except OSError as error:
             raise InputError("NATS credentials", str(error), "check the --nats-*-file settings") from error
         attempts = self.client.connect(
@@ -108,8 +114,8 @@ class Bus:
             name=self._client_name,
             user=settings.nats_user,
             # Read at each reconnect, so that a rotated Secret needs no restart.
-            password=(lambda: password_file.read_text().strip()) if password_file else None,
-            user_credentials=str(credentials) if credentials else None,
+            password=None if password is None else lambda: settings.password() or "",
+            user_credentials=credentials,
             tls=tls,
             # Replies go to a subject that only this client's user may read.
             inbox_prefix=inbox_prefix(settings.nats_user or self._client_name),

@@ -1,0 +1,3 @@
+"""Finds an installation's bus from a kubeconfig alone, for the commands that only read it."""
+
+__all__: list[str] = []
