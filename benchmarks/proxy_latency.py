@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from statistics import quantiles
 
+import aiohttp
 from aiohttp import web
 
 from benchmarks.idle_cost import cpu_seconds, megabytes
@@ -18,6 +19,7 @@ from trimtab_sandbox.startup import answers, until_up
 from trimtab_sandbox.supervisor import Supervisor, free_port
 
 REQUESTS = 5000
+MESSAGE_MIB = 60
 
 
 def measure(ports: list[int]) -> list[list[float]]:
@@ -33,12 +35,34 @@ def measure(ports: list[int]) -> list[list[float]]:
     return took
 
 
+async def echo(request: web.Request) -> web.WebSocketResponse:
+    socket = web.WebSocketResponse(max_msg_size=0)
+    await socket.prepare(request)
+    await socket.send_bytes(await socket.receive_bytes())
+    await socket.close()
+    return socket
+
+
+async def echo_seconds(port: int) -> float:
+    message, url = bytes(MESSAGE_MIB * 2**20), f"http://127.0.0.1:{port}/echo"
+    async with aiohttp.ClientSession() as session, session.ws_connect(url, max_msg_size=0) as socket:
+        started = time.perf_counter()
+        await socket.send_bytes(message)
+        assert await socket.receive_bytes() == message
+        return time.perf_counter() - started
+
+
+def peak_megabytes(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
 async def main() -> None:
     async def page(_: web.Request) -> web.Response:
         return web.Response(body=b"x" * 1024)
 
     app, proxy = web.Application(), free_port()
     app.router.add_get("/", page)
+    app.router.add_get("/echo", echo)
     with tempfile.TemporaryDirectory() as logs:
         processes = Supervisor(Path(logs))
         async with serving(app, "127.0.0.1", 0) as direct:
@@ -50,6 +74,8 @@ async def main() -> None:
                 before, runs = cpu_seconds(pid), await asyncio.to_thread(measure, [direct, proxy])
                 milliseconds = (cpu_seconds(pid) - before) / REQUESTS * 1000
                 cost = f"{milliseconds:.2f} ms of CPU a request, and {megabytes(pid):.0f} MB"
+                echoes = [min([await echo_seconds(port) for _ in range(3)]) for port in (direct, proxy)]
+                peak = peak_megabytes(pid)
             finally:
                 await processes.stop_all()
     straight, proxied = (quantiles(times, n=100) for times in runs)
@@ -59,6 +85,10 @@ async def main() -> None:
     ]
     print(f"{REQUESTS} requests for 1 KiB over loopback. The proxy took {cost}.\n")
     stdout.print(table(["", "DIRECT, MS", "PROXIED, MS", "ADDED, MS", "RATIO"], rows), "")
+    print(
+        f"A WebSocket message of {MESSAGE_MIB} MiB, there and back, took {echoes[0]:.2f} s directly and "
+        f"{echoes[1]:.2f} s proxied. The proxy's memory peaked at {peak:.0f} MB."
+    )
 
 
 if __name__ == "__main__":

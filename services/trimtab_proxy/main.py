@@ -1,8 +1,8 @@
 """The proxy. It also reads the variables of KOSMOS's sidecar, so that swapping the image is nearly enough."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from aiohttp import web
@@ -13,13 +13,14 @@ from yarl import URL
 from trimtab.api import duration
 from trimtab.errors import InputError
 from trimtab.metrics.window import RollingWindow
-from trimtab.runtime.address import binding, host_and_port
+from trimtab.runtime.address import host_and_port
+from trimtab.runtime.health import serving
 from trimtab.runtime.shutdown import stop_requests
 from trimtab.runtime.telemetry import configure_logs, log
-from trimtab_proxy.forwarding import LINE_LIMIT, forward, is_websocket, tunnel, upstream_session
 from trimtab_proxy.meter import Meter
+from trimtab_proxy.relay import Relay
+from trimtab_proxy.sockets import accepting, connect
 
-_DRAIN_SECONDS = 25  # inside Kubernetes' default grace period
 _MOST_BUCKETS = 100_000
 
 
@@ -44,42 +45,28 @@ async def main(*, settings: Settings = Settings()) -> None:
     """Measure an application's requests, as its sidecar."""
     configure_logs("proxy", "info")
     meter, origin = Meter(_window(settings)), _origin(settings)
-
-    async def traffic(request: web.BaseRequest) -> web.StreamResponse:
-        if settings.metrics_listen is None and (own := meter.answer(request.path)) is not None:
-            return own
-        if is_websocket(request):  # it lasts as long as its user stays, which says nothing about latency
-            return await tunnel(request, session, origin)
-        with meter.timing(request) as exchange:
-            return await forward(request, session, origin, exchange)
-
-    async def metrics(request: web.BaseRequest) -> web.StreamResponse:
-        own = meter.answer(request.path)
-        return web.Response(status=404) if own is None else own
+    to_application = partial(connect, settings.address, settings.port)
+    relay = partial(Relay, connect=to_application, meter=meter, serves_metrics=not settings.metrics_listen)
 
     async with AsyncExitStack() as stack:
         stop = stack.enter_context(stop_requests())
-        session = await stack.enter_async_context(upstream_session())
         if settings.metrics_listen:
-            await stack.enter_async_context(_serving(metrics, settings.metrics_listen, "--metrics-listen"))
-        await stack.enter_async_context(_serving(traffic, settings.listen, "--listen"))
+            where = host_and_port(settings.metrics_listen, "--metrics-listen")
+            await stack.enter_async_context(serving(_metrics_app(meter), *where))
+        await stack.enter_async_context(accepting(*host_and_port(settings.listen, "--listen"), relay))
         log.info("started", listen=settings.listen, application=str(origin))
         await stop.wait()
 
 
-@asynccontextmanager
-async def _serving(
-    handler: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]], address: str, flag: str
-) -> AsyncIterator[None]:
-    limits = {"max_line_size": LINE_LIMIT, "max_field_size": LINE_LIMIT, "auto_decompress": False, "access_log": None}
-    runner = web.ServerRunner(web.Server(handler, handler_cancellation=True, **limits), shutdown_timeout=_DRAIN_SECONDS)  # type: ignore[arg-type]
-    await runner.setup()
-    try:
-        with binding(*(where := host_and_port(address, flag))):
-            await web.TCPSite(runner, *where, backlog=1024).start()
-        yield
-    finally:
-        await runner.cleanup()
+def _metrics_app(meter: Meter) -> web.Application:
+    async def figures(request: web.Request) -> web.Response:
+        if (body := meter.figures_at(request.path)) is None:
+            raise web.HTTPNotFound
+        return web.Response(body=body, content_type="application/json")
+
+    app = web.Application()
+    app.router.add_get("/{path:.*}", figures)
+    return app
 
 
 def _origin(settings: Settings) -> URL:

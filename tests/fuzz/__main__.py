@@ -8,7 +8,14 @@ import atheris
 import cyclopts
 
 with atheris.instrument_imports(
-    include=["trimtab", "trimtab_gameserver", "trimtab_horizontal", "trimtab_simulator", "trimtab_workload"]
+    include=[
+        "trimtab",
+        "trimtab_gameserver",
+        "trimtab_horizontal",
+        "trimtab_proxy",
+        "trimtab_simulator",
+        "trimtab_workload",
+    ]
 ):
     from tests.fuzz.targets import TARGETS
 

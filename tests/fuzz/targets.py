@@ -19,6 +19,8 @@ from trimtab.errors import InputError
 from trimtab.messages.subject import escape, unescape
 from trimtab_gameserver.qualities.template import TemplateError, render
 from trimtab_horizontal.cron import schedule_at
+from trimtab_proxy.bodies import ChunkedBody, MalformedError
+from trimtab_proxy.heads import FIELDS_END, Fields, Request, RequestLine, Response
 from trimtab_simulator.source.recording import records
 from trimtab_workload.trace import read_trace
 
@@ -142,3 +144,35 @@ def snapshots(content):
 def recordings(content):
     with suppress(InputError):
         assert all(record.time.tzinfo is UTC for record in records(_file(content)))
+
+
+@_target(
+    "POST /a?b=1 HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\nX-Forwarded-For: a,\r\n b\r\n\r\n",
+    "GET * HTTP/1.0\nTransfer-Encoding: gzip, chunked\nUpgrade: h2c\n\n",
+    "HTTP/1.1 200 OK\r\nContent-Length: 2, 2\r\ngrpc-status: 14\r\n\r\n",
+)
+def http_heads(content):
+    line, newline, rest = content.partition(b"\n")
+    if not (end := FIELDS_END.search(rest)):
+        return
+    line, fields = line + newline, rest[: end.end()]
+    with suppress(MalformedError):
+        response = Response.parse(line, fields)
+        response.is_failure(response.body("GET"))
+    with suppress(MalformedError):
+        request = Request(RequestLine.parse(line), Fields(fields))
+        request.body()
+        sent = request.forwarded_for("2001:db8::1").removeprefix(line)
+        assert FIELDS_END.search(sent).end() == len(sent)
+        additions = (b"X-Forwarded-For: 2001:db8::1\r\n", b", 2001:db8::1", b"2001:db8::1")
+        assert fields in (sent.replace(addition, b"") for addition in additions)
+
+
+@_target("3;a=b\r\nabc\r\n0\r\nSum: 1\r\n\r\nnext", "A\n0123456789\n00\n\n")
+def chunked_bodies(content):
+    def framed(size):
+        body = ChunkedBody()
+        with suppress(MalformedError):
+            return sum(body.take(content[at : at + size]) for at in range(0, len(content), size)), body.is_complete
+
+    assert framed(1) == framed(7) == framed(len(content) + 1)

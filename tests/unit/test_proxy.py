@@ -98,8 +98,6 @@ async def test_a_request_arrives_as_it_was_sent(client):
         "Host": "shop.example",
         "X-Token": "t",
         "X-Forwarded-For": "192.0.2.1",
-        "Connection": "X-Hop",
-        "X-Hop": "1",
     }
     target = URL("/a%2Fb//c?x=%20&x=2", encoded=True)
     async with client.post(target, data=b"x" * 900_000, headers=headers, expect100=True) as response:
@@ -107,7 +105,6 @@ async def test_a_request_arrives_as_it_was_sent(client):
     assert (seen["target"], seen["size"]) == (str(target), 900_000)
     assert (seen["headers"]["Host"], seen["headers"]["X-Token"]) == ("shop.example", "t")
     assert seen["headers"]["X-Forwarded-For"] == "192.0.2.1, 127.0.0.1"
-    assert "X-Hop" not in seen["headers"]
 
 
 async def test_a_response_leaves_as_it_was_made_and_its_cookies_go_to_no_one_else(client):

@@ -13,7 +13,7 @@ KOSMOS_WINDOW = 30.0  # seconds; assumed when an empty window hides its length
 
 def part_at(path: str, report: dict[str, float]) -> dict[str, float] | None:
     """What a sidecar serves at this path: the whole report, one key of it, or nothing."""
-    if path.startswith(PATH):
+    if path == PATH:
         return report
     key = path.removeprefix("/metric/")
     return {key: report[key]} if key in report else None
