@@ -87,6 +87,9 @@ def everything():
     yield from container("doubles", "restarted", {"id": "new"}, lasting=110)
     yield from container("doubles", "restarted", {"id": "helper", "container": "helper"})
     yield from ready("doubles", "restarted")
+    yield from requests("onset", "web")
+    first_failures = {"namespace": "onset", "pod": "web", "reporter": "destination", "grpc_response_status": "14"}
+    yield from series("istio_request_duration_milliseconds_count", first_failures, lambda _: 120, lasting=1)
     yield from requests("late", "web", ago=70)
     # What the doctor sees at other times.
     yield from container("seldom", "web", every=240, ago=SELDOM, lasting=500)
@@ -162,6 +165,10 @@ async def test_failures_count_once_whatever_their_http_status(store):
     found = await samples_of(store, "failures", *FAILURES)
     expected = {pod: errors for pod, (_, errors) in FAILURES.items()}
     assert {pod: sample.error_rate for pod, sample in found.items()} == pytest.approx(expected)
+
+
+async def test_an_outage_shows_from_its_first_scrape(store):
+    assert (await samples_of(store, "onset", "web"))["web"].error_rate >= 2
 
 
 @pytest.mark.parametrize(

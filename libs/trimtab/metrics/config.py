@@ -89,6 +89,11 @@ def _rate(series: str, extra: str = "") -> str:
     return f"rate({_istio(series, extra)}[$window])"
 
 
+def _failure_rate(failure: str) -> str:
+    """Envoy makes a series at its first failure. Until it is scraped again it has no rate, and its count stands in."""
+    return f"{_rate('count', failure)} or {_istio('count', failure)} / 60"
+
+
 _FAILURES = (
     ',response_code=~"5..|0"',
     f',grpc_response_status=~"{"|".join(GRPC_SERVER_FAULTS)}"',
@@ -98,7 +103,7 @@ _FAILURES = (
 ISTIO = Queries(
     response_time=f"sum by (pod) ({_rate('sum')}) / sum by (pod) ({_rate('count')}) / 1000",
     request_rate=_per_pod(_rate("count")),
-    error_rate=_per_pod(" or ".join(_rate("count", failure) for failure in _FAILURES)),
+    error_rate=_per_pod(" or ".join(map(_failure_rate, _FAILURES))),
     percentile_time=f"histogram_quantile($quantile, sum by (pod, le) ({_rate('bucket')})) / 1000",
     buckets=f'label_replace(count by (le) ({_istio("bucket")}), "le", "$${{1}}e-3", "le", "([0-9.]+)")',  # from ms
     sample_time=f"max by (pod) (timestamp({_istio('count')}))",
