@@ -7,11 +7,11 @@ _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]+)[ \t]*(?:;.*)?\r?\n")
 _BLANK = (b"\r\n", b"\n")
 
 
-class MalformedError(Exception):
+class FramingError(Exception):
     """There is no telling where this message ends."""
 
 
-class TooLargeError(MalformedError):
+class TooLargeError(FramingError):
     """A part that must be read whole is over its limit."""
 
 
@@ -66,13 +66,13 @@ class ChunkedBody:
 
     def _read_size(self, line: bytes) -> None:
         if not (size := _CHUNK_SIZE.fullmatch(line)):
-            raise MalformedError("a chunk has no size")
+            raise FramingError("a chunk has no size")
         self._remaining = int(size[1], 16)
         self._read_line = self._read_chunk_end if self._remaining else self._read_trailer
 
     def _read_chunk_end(self, line: bytes) -> None:
         if line not in _BLANK:
-            raise MalformedError("a chunk is longer than its size")
+            raise FramingError("a chunk is longer than its size")
         self._read_line = self._read_size
 
     def _read_trailer(self, line: bytes) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from trimtab.metrics.source import GRPC_SERVER_FAULTS
-from trimtab_proxy.bodies import Body, ChunkedBody, MalformedError, OpenBody, SizedBody
+from trimtab_proxy.bodies import Body, ChunkedBody, FramingError, OpenBody, SizedBody
 
 HEAD_LIMIT = 1024 * 1024
 START_LINE_END = re.compile(rb"[^\r\n]\r?\n|\A[^\r\n!-~]")  # or a first byte that starts no line, as TLS's does not
@@ -53,7 +53,7 @@ class Fields:
         if not (lengths := set(self.items_of("content-length"))):
             return None
         if len(lengths) > 1 or not _LENGTH.fullmatch(length := lengths.pop()):
-            raise MalformedError("Content-Length is not one number")
+            raise FramingError("Content-Length is not one number")
         return SizedBody(int(length))
 
 
@@ -68,7 +68,7 @@ class RequestLine:
     def parse(cls, raw: bytes) -> "RequestLine":
         parts = _REQUEST_LINE.fullmatch(raw.decode("latin-1"))
         if not parts or (parts[3] == "2.0" and parts[1] != "PRI"):
-            raise MalformedError("this is not plain HTTP")
+            raise FramingError("this is not plain HTTP")
         return cls(raw, parts[1], parts[2], parts[3])
 
     @property
@@ -94,7 +94,7 @@ class Request:
         body = self.fields.stated_body() or SizedBody(0)
         has_both = isinstance(body, ChunkedBody) and self.fields.items_of("content-length")
         if has_both or isinstance(body, OpenBody):
-            raise MalformedError("Transfer-Encoding must end in chunked, and come without Content-Length")
+            raise FramingError("Transfer-Encoding must end in chunked, and come without Content-Length")
         return body
 
     def forwarded_for(self, client: str) -> bytes:
@@ -116,7 +116,7 @@ class Response:
     @classmethod
     def parse(cls, line: bytes, fields: bytes) -> "Response":
         if not (parts := _STATUS_LINE.fullmatch(line.decode("latin-1"))):
-            raise MalformedError("this is not plain HTTP")
+            raise FramingError("this is not plain HTTP")
         return cls(line + fields, int(parts[1]), Fields(fields))
 
     @property

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from trimtab.runtime.jobs import until_first
-from trimtab_proxy.bodies import MalformedError, OpenBody, TooLargeError
+from trimtab_proxy.bodies import FramingError, OpenBody, TooLargeError
 from trimtab_proxy.exchanges import Ending
 from trimtab_proxy.heads import FIELDS_END, START_LINE_END, Fields, Request, RequestLine, Response, own_response
 from trimtab_proxy.meter import Meter, Timer
@@ -99,7 +99,7 @@ class Relay:
                 return
             try:
                 must_wait = await self._pass_request() or len(self._pending) >= _MOST_PIPELINED
-            except MalformedError as error:
+            except FramingError as error:
                 raise _LastResponseError(_refusal(error)) from error
 
     async def _pass_request(self) -> bool:
@@ -123,7 +123,7 @@ class Relay:
         await self._reach_application()
         try:
             await self._client.pass_on(request.forwarded_for(self._address), body, self._to_application)
-        except MalformedError as error:  # the application sees a body that is cut short
+        except FramingError as error:  # the application sees a body that is cut short
             self._excuse = _refusal(error)
             raise EOFError from error
         return request.may_switch_protocols
@@ -169,7 +169,7 @@ class Relay:
     async def _from_application(self) -> None:
         await self._connected.wait()
         assert self._application
-        with suppress(EOFError, MalformedError):
+        with suppress(EOFError, FramingError):
             while not self._is_tunnel:
                 await self._pass_response(self._application)
             await self._application.pass_on(b"", OpenBody(), self._client.send)
@@ -191,7 +191,7 @@ class Relay:
             response = Response.parse(line, await application.read_until(FIELDS_END))
             method = self._pending[0].method if self._pending else ""
             body = response.body(method)
-        except MalformedError:
+        except FramingError:
             await self._explain(_BAD_GATEWAY)
             raise
         except (EOFError, OSError) as error:
@@ -228,5 +228,5 @@ class Relay:
         self._all_answered.set()
 
 
-def _refusal(error: MalformedError) -> bytes:
+def _refusal(error: FramingError) -> bytes:
     return own_response(431 if isinstance(error, TooLargeError) else 400, f"{error}\n".encode())

@@ -19,7 +19,7 @@ from trimtab.errors import InputError
 from trimtab.messages.subject import escape, unescape
 from trimtab_gameserver.qualities.template import TemplateError, render
 from trimtab_horizontal.cron import schedule_at
-from trimtab_proxy.bodies import ChunkedBody, MalformedError
+from trimtab_proxy.bodies import ChunkedBody, FramingError
 from trimtab_proxy.heads import FIELDS_END, Fields, Request, RequestLine, Response
 from trimtab_simulator.source.recording import records
 from trimtab_workload.trace import read_trace
@@ -156,10 +156,10 @@ def http_heads(content):
     if not (end := FIELDS_END.search(rest)):
         return
     line, fields = line + newline, rest[: end.end()]
-    with suppress(MalformedError):
+    with suppress(FramingError):
         response = Response.parse(line, fields)
         response.is_failure(response.body("GET"))
-    with suppress(MalformedError):
+    with suppress(FramingError):
         request = Request(RequestLine.parse(line), Fields(fields))
         request.body()
         sent = request.forwarded_for("2001:db8::1").removeprefix(line)
@@ -172,7 +172,7 @@ def http_heads(content):
 def chunked_bodies(content):
     def framed(size):
         body = ChunkedBody()
-        with suppress(MalformedError):
+        with suppress(FramingError):
             return sum(body.take(content[at : at + size]) for at in range(0, len(content), size)), body.is_complete
 
     assert framed(1) == framed(7) == framed(len(content) + 1)

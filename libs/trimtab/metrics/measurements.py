@@ -63,7 +63,12 @@ async def _widened(
         result = await prometheus.query(build(some, window), scope.namespace, at=max(answer.without_rate.values()))
         wider = read(result, some, window)
         problems = {pod: problem for pod, problem in answer.problems.items() if pod not in wider.found}
-        answer = Answer(answer.found | wider.found, problems | wider.problems, wider.without_rate)
+        answer = Answer(
+            found=answer.found | wider.found,
+            problems=problems | wider.problems,
+            malformed=answer.malformed | wider.malformed,
+            without_rate=wider.without_rate,
+        )
     return answer
 
 
