@@ -16,7 +16,7 @@ from trimtab.api.core import Node
 from trimtab.api.meta import Key
 from trimtab.api.obstacles import obstacle_to
 from trimtab.api.pod import Pod
-from trimtab.api.size import Amount, Resource, Size
+from trimtab.api.size import UNBOUNDED, Amount, Resource, Size
 from trimtab.capacity.accounting import deferred, free_room
 from trimtab.capacity.solver import Claim, Policy, solve
 from trimtab.messages.nodescales import Binding, Entry, NodeScales, Pool, Request
@@ -81,7 +81,7 @@ def _share(
     for index, (entry, share) in enumerate(zip(granted, shares, strict=True)):
         reach = share + free // together[entry.namespace, entry.sla]
         granted[index] = replace(entry, room=min(reach, entry.most or reach))
-    return granted, Pool(max(cpu, 0), wanted, _problem(claims, cpu))
+    return granted, Pool(min(max(cpu, 0), UNBOUNDED), min(wanted, UNBOUNDED), _problem(claims, cpu))
 
 
 def _shares(claims: Sequence[Claim], pool: int, promised: int, policy: Policy) -> list[int]:

@@ -17,6 +17,7 @@ _JITTER = 0.1  # of a size, which is not news
 class Narrator:
     def __init__(self, service: Service, grants: NodeScalesCache) -> None:
         self._journal, self._pods, self._grants = service.journal, service.cache[POD], grants
+        self._faults = service.faults
         ROLLBACKS.labels("size")  # from zero, so that the first one is an increase
 
     def tell_of_wants(self, node: str, entries: Sequence[Entry]) -> None:
@@ -33,7 +34,8 @@ class Narrator:
             elif waits or self._journal.has_said(about, WANT, entry.binding, outcome_of(entry), tolerance, entry.part):
                 continue
             elif pod := self._pods.get(entry.key):
-                self._journal.stance(verdict_on(pod, entry, WANT), tolerance=tolerance)
+                with self._faults.guard(POD, pod):
+                    self._journal.stance(verdict_on(pod, entry, WANT), tolerance=tolerance)
 
     def tell_of_rollback(self, entry: Entry) -> None:
         ROLLBACKS.labels("size").inc()

@@ -16,9 +16,10 @@ from trimtab.api.meta import Key
 from trimtab.api.pause import permits
 from trimtab.api.pod import ContainerId, Pod
 from trimtab.capacity.accounting import beside_stubs
+from trimtab.capacity.stand_ins import despite_faults
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError
-from trimtab.messages.nodescales import GRANTED, Entry
+from trimtab.messages.nodescales import GRANTED, Entry, NodeScales
 from trimtab.messages.refusals import REFUSALS, REPEAT_SECONDS, NodeRefusals
 from trimtab.runtime import clock
 from trimtab.runtime.backoff import backoff
@@ -77,7 +78,7 @@ class Resizer:
                     "trimtab.cpu.to": sum(size.cpu.request for size in resize.sizes.values()),
                 }
                 with tracer.start_as_current_span("resize", self._grants.trace_of(node), attributes=attributes):
-                    await self._apply(resize)
+                    await self._try_to_apply(resize)
         await self._report_refused_requests(node)
         await self._publish_refusals(node)
 
@@ -129,7 +130,10 @@ class Resizer:
             return None
         if (node := beside_stubs(node, self._cache[POD].stubs.values())) is None:
             return None
-        pods = self._pods_on[name]
+        next_among = partial(self._next_among, grants, node)
+        return despite_faults(next_among, self._pods_on[name], partial(self._service.faults.blame, POD))
+
+    def _next_among(self, grants: NodeScales, node: Node, pods: Sequence[Pod]) -> Resize | None:
         if self._raises:
             repair = next_repair([pod for pod in pods if not self._cooling_off(pod)], self._raises)
             if repair and self._permitted(repair):
@@ -149,6 +153,17 @@ class Resizer:
         """Deleting an SLA, or switching it to Preview, also stops the grants that are on their way."""
         sla = self._cache[SLA].get(Key(entry.namespace, entry.sla))
         return sla is not None and sla.spec.mode == "Auto"
+
+    async def _try_to_apply(self, resize: Resize) -> None:
+        """A pod that we fail on goes to the back, or the node's other pods would never have their turn."""
+        try:
+            await self._apply(resize)
+        except UnavailableError:
+            raise
+        except Exception as error:
+            self._service.faults.blame(POD, resize.pod, error)
+            self._counted.discard(resize.pod.spec.node_name)
+            self._pause(resize.pod, FIRST_WAIT)
 
     async def _apply(self, resize: Resize) -> None:
         namespace = resize.pod.key.namespace
