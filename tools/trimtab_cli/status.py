@@ -2,12 +2,17 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
 from trimtab.api.catalogue import WATCHED
 from trimtab.api.meta import Key
+from trimtab.api.pause import ActivePause
 from trimtab.bus.connection import Bus, BusSettings
+from trimtab.errors import InputError, UnavailableError
+from trimtab.kube.client import Kube
+from trimtab.kube.settings import KubeSettings
 from trimtab.messages.leases import LEASES
 from trimtab.messages.notices import NOTICES, Notices, PauseNotice
 from trimtab.messages.reconcile import STALE_AFTER, SYNCED
@@ -16,6 +21,7 @@ from trimtab.runtime.replicas import ServiceStatus, service_status
 from trimtab_cli.connecting import connected
 from trimtab_cli.finding.flags import ReadingFlags, bus_of
 from trimtab_cli.output import Output, print_json, printable, stdout, table
+from trimtab_cli.pausing import marks
 from trimtab_deploy.roles import OPTIONAL, ROLES
 
 
@@ -50,6 +56,8 @@ async def status(*, flags: ReadingFlags = ReadingFlags(), output: Output = "tabl
     """
     async with bus_of(flags) as settings:
         found = await read_status(settings)
+    if not flags.names_a_bus() and (stored := await _stored_pauses(flags)) is not None:
+        found.pauses = stored
     if output == "json":
         print_json(found)
     else:
@@ -78,6 +86,15 @@ async def read_status(settings: BusSettings) -> Status:
     pauses = list(dict.fromkeys(pause for _, each in notices for pause in each.pauses))
     unlisted = sum(each.unlisted_faults for _, each in notices)
     return Status(all(service.ready for service in services), services, kinds, pauses, _faults_in(notices), unlisted)
+
+
+async def _stored_pauses(cluster: KubeSettings) -> list[PauseNotice] | None:
+    """Unlike the services' word, they are there at once, and also while no service runs. None if they are not."""
+    with suppress(InputError, UnavailableError):
+        async with Kube(cluster, "trimtab") as kube:
+            pauses, missing_permissions = await marks.visible(kube, "")
+        return None if missing_permissions else [PauseNotice.of(ActivePause.of(pause)) for pause in pauses]
+    return None
 
 
 async def _notices_of(services: Sequence[ServiceStatus], bus: Bus) -> list[tuple[str, Notices]]:

@@ -8,8 +8,22 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Collection
+from typing import Any
 
-from trimtab.api.pause import CLUSTER_PAUSE, PAUSE, ActivePause, ClusterPause, Pause, Target, permits, strictest
+from msgspec import Raw
+
+from trimtab.api.kinds import Kind
+from trimtab.api.pause import (
+    CLUSTER_PAUSE,
+    PAUSE,
+    ActivePause,
+    Mode,
+    Scope,
+    Target,
+    permits,
+    strictest,
+)
+from trimtab.api.reading import UnreadableError, read
 from trimtab.errors import UnavailableError
 from trimtab.kube.client import ApiError, Kube, ignoring
 from trimtab.runtime.role import Permission
@@ -61,7 +75,7 @@ class Pauses:
         async with self._reading:
             if asked_at - self._read_at > FRESH_FOR:
                 started = time.monotonic()
-                self._replace([ActivePause.of(pause) for pause in await self._read()])
+                self._replace(await self._read())
                 self._read_at = started
 
     def stale_reason(self) -> str:
@@ -79,12 +93,11 @@ class Pauses:
                 on_unavailable(error)
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _read(self) -> list[Pause | ClusterPause]:
-        pauses: list[Pause | ClusterPause] = []
-        with ignoring(404):  # without its CRD there can be none
-            pauses += await self._kube.list(CLUSTER_PAUSE)
-        with ignoring(404):
-            pauses += await self._kube.list(PAUSE)
+    async def _read(self) -> list[ActivePause]:
+        pauses = []
+        for kind in CLUSTER_PAUSE, PAUSE:
+            with ignoring(404):  # without its CRD there can be none
+                pauses += [_active(kind, raw) async for page, _ in self._kube.pages(kind) for raw in page]
         return pauses
 
     def _replace(self, pauses: list[ActivePause]) -> None:
@@ -97,3 +110,12 @@ class Pauses:
                 log.info(event, source=pause.source, namespace=pause.scope.namespace, mode=pause.mode.value)
             for listener in self._listeners:
                 listener({pause.scope.namespace for pause in changed})
+
+
+def _active(kind: Kind[Any], raw: Raw) -> ActivePause:
+    """One that cannot be read stops all that it could cover."""
+    try:
+        return ActivePause.of(read(kind, raw))
+    except UnreadableError as error:
+        namespace, name = error.identity.key
+        return ActivePause(Scope(namespace), Mode.PAUSED, f"{kind.name} {name}", error.problem)

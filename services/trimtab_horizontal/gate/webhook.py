@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
+from trimtab.api.nesting import cut_deep_values
 from trimtab.runtime import clock
 from trimtab.runtime.health import serving
 from trimtab.runtime.telemetry import log
@@ -49,8 +50,8 @@ class Certificate:
 async def serving_webhook(host: str, port: int, folder: Path) -> AsyncIterator[int]:
     async def mutate(request: web.Request) -> web.Response:
         try:
-            review = msgspec.json.decode(await request.read(), type=Review)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            review = msgspec.json.decode(cut_deep_values(await request.read()), type=Review)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
             return web.Response(status=400, text=f"not an AdmissionReview of a pod: {error}\n")
         return web.Response(body=msgspec.json.encode(answer(review, clock.now())), content_type="application/json")
 

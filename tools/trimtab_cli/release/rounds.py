@@ -9,8 +9,9 @@ from typing import Any
 from trimtab.api.kinds import POD, Kind
 from trimtab.api.meta import Object
 from trimtab.api.pod import Pod
+from trimtab.api.reading import UnreadableError
 from trimtab.api.size_requests import with_sizes
-from trimtab.errors import InputError
+from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import ApiError, Kube
 from trimtab.metrics.config import MetricsConfig
 from trimtab.runtime import clock
@@ -44,6 +45,15 @@ class Rounds:
         return sorted(found)
 
     async def plan(self, namespace: str, last: ReleasePlan) -> ReleasePlan:
+        """An odd object costs at most its own namespace the release."""
+        try:
+            return await self._plan(namespace, last)
+        except Exception as error:
+            if isinstance(error, UnavailableError) and not isinstance(error, UnreadableError):
+                raise
+            return ReleasePlan(failures=[f"the namespace {namespace}, on which planning failed: {error}"])
+
+    async def _plan(self, namespace: str, last: ReleasePlan) -> ReleasePlan:
         found = await survey(self.kube, namespace, self.kinds, self.metrics)
         plan = plan_release(found, self.request, last, clock.now())
         if any(step.replicas for step in plan.steps) and (no_room := await self._no_room_for(plan)):
