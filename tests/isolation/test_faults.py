@@ -1,0 +1,113 @@
+"""The faults that once stopped other tenants. Each is now its object's alone, and the object is named."""
+
+import json
+from functools import partial
+
+import pytest
+from aiohttp import web
+from msgspec import Raw
+
+from tests.game.manifests import game_server_set
+from tests.integration.site import Site
+from tests.isolation.mutations import Nested, deep_manager, spelled
+from tests.isolation.neighbour import NODE_NAME, soon
+from trimtab.api.game.kinds import GAME_SERVER_SET
+from trimtab.api.kinds import POD
+from trimtab.api.meta import Key
+from trimtab.capacity.accounting import footprint
+from trimtab.messages.nodescales import GRANTED
+from trimtab.runtime.health import serving
+from trimtab_sandbox.supervisor import free_port
+from trimtab_sandbox.workload import guaranteed
+
+YEAR_ZERO = "0000-01-01T00:00:00Z"  # Go has it, and Python does not
+
+
+@pytest.fixture
+async def site(sandbox, request):
+    async with Site(sandbox, request.node.name.replace("_", "-")[5:40].strip("-")) as made:
+        yield made
+
+
+async def send(site, method, path, body, content_type="application/strategic-merge-patch+json"):
+    await site.kube.request(method, path, Raw(spelled(body).encode()), content_type=content_type)
+
+
+async def add_pod(site, name, cpu="100m", **change):
+    containers = [{"name": "app", "image": "example/app", "resources": guaranteed(cpu)}]
+    await site.add("v1", "Pod", name, spec={"nodeName": NODE_NAME, "containers": containers})
+    await soon(partial(site.kube.get, POD, Key(site.name, name)), lambda pod: pod.running)
+    await send(site, "PATCH", POD.path(site.name, name, "status" if "status" in change else ""), change)
+
+
+async def faults(neighbour, site):
+    found = (await neighbour.trimtab_status())["faults"]
+    return {each["name"]: each["cause"] for each in found if each["namespace"] == site.name}
+
+
+async def objects_with_an_event(site):
+    events = json.loads(await site.kube.request("GET", f"/api/v1/namespaces/{site.name}/events"))["items"]
+    return {each["involvedObject"]["name"] for each in events if each["reason"] == "ObjectFault"}
+
+
+async def test_odd_objects_stop_nobody_and_are_named(neighbour, site):
+    waiting = {"type": "cloud.google.com/load-balancer-neg-ready", "status": ""}
+    ancient = {"type": "example.com/checked", "status": "True", "lastProbeTime": YEAR_ZERO}
+    await add_pod(site, "balanced", status={"conditions": [waiting]})
+    await add_pod(site, "ancient", cpu="1500", status={"conditions": [ancient]})
+    await add_pod(site, "deep", metadata={"managedFields": [deep_manager(1100)]})
+    await add_pod(site, "deeper", metadata={"managedFields": [deep_manager(9000)]})
+    fleet = game_server_set(site.name, 1, container={"extra": Nested(1100)})
+    await send(site, "POST", GAME_SERVER_SET.path(site.name), fleet, "application/json")
+    budget = {"metadata": {"name": "b" * 5000}, "spec": {"maxUnavailable": 1}}
+    await send(site, "POST", f"/apis/policy/v1/namespaces/{site.name}/poddisruptionbudgets", budget, "application/json")
+
+    named = {"ancient", "deep", "deeper", "lobby", "b" * 253}
+    causes = await soon(partial(faults, neighbour, site), lambda found: found.keys() == named)
+    assert "status.conditions" in causes["ancient"]
+    await soon(partial(objects_with_an_event, site), named.__eq__)
+    await neighbour.is_served()
+    await neighbour.commands_work()
+    assert [len(lines) for lines in site.logged("watcher", f'"{site.name}/ancient"')] == [1]
+
+    # It is charged 1,500 of the node's 2,000 cores.
+    grants, _ = await neighbour.bus.last(GRANTED, (NODE_NAME,))
+    assert 400_000 < grants.pool.cpu < 500_000
+    on_the_node = {pod.key.name: pod for pod in await site.kube.pods_on(NODE_NAME, site.name)}
+    assert footprint(on_the_node["ancient"], "cpu") == 1_500_000
+    assert f"Pod {site.name}/ancient is left out, but for its requests" in (await neighbour.command("simulate")).errors
+
+    assert (await neighbour.command("pause", "--all", "--reason=an audit")).code == 0
+    try:
+        await soon(
+            neighbour.trimtab_status, lambda status: [each["reason"] for each in status["pauses"]] == ["an audit"]
+        )
+        table = (await neighbour.on_the_bus("status")).output
+    finally:
+        assert (await neighbour.command("resume", "--all")).code == 0
+    assert "Paused: the whole cluster, by the ClusterPause all: an audit" in table
+    assert f"At fault: Pod {site.name}/ancient, says the watcher: it cannot be read" in table
+
+    await site.kube.request("DELETE", POD.path(site.name, "ancient"), {"gracePeriodSeconds": 0})
+    await soon(partial(faults, neighbour, site), lambda found: "ancient" not in found)
+
+
+async def test_a_sidecars_denormal_stops_nobody_and_leaves_nothing_behind(neighbour, site):
+    port, reply = free_port(), {"response_time": 1e-320, "request_count": 50, "throughput": 10}
+    await site.deploy(cpu="300m", pod={"nodeName": NODE_NAME}, metric={"responseTime": "200m", "port": port})
+    (pod,) = await site.pods()
+
+    async def answer(_):
+        return web.json_response(reply)
+
+    sidecar = web.Application()
+    sidecar.router.add_get("/metrics/", answer)
+    async with serving(sidecar, pod.status.pod_ip, port):
+        await soon(partial(faults, neighbour, site), lambda found: "too small" in found[pod.key.name])
+        await soon(partial(objects_with_an_event, site), {pod.key.name}.__eq__)
+        await neighbour.is_served()
+
+        reply["response_time"] = 900
+        await soon(site.cpu, lambda cpu: cpu > 300)
+        await soon(partial(faults, neighbour, site), lambda found: not found)
+    assert [len(lines) for lines in site.logged("collector", "too small")] == [1]
