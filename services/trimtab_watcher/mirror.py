@@ -23,7 +23,7 @@ from trimtab.runtime.jobs import all_of
 from trimtab.runtime.problems import Problems
 from trimtab_watcher.crd_guard import CrdGuard
 from trimtab_watcher.ledger import Change, Ledger, deletion
-from trimtab_watcher.plan import event_for, fault_in, has_subject
+from trimtab_watcher.plan import event_for, has_subject
 
 FAULT_TOPIC = "read"
 _WATCH_SECONDS = 10  # short, because its clean end is the only proof of being current: an event may be old
@@ -137,12 +137,13 @@ class Mirror:
         if not has_subject(self._kind, identity.key):
             self._note_fault(identity, "its name is too long, so it is ignored")
             return []
+        ignored: list[str] = []
         try:
-            event = event_for(self._kind, raw)
+            event = event_for(self._kind, raw, ignored.append)
         except Exception as error:
             self._note_fault(identity, error)
             event = ReconcileEvent(stub=Stub("it cannot be read", identity.uid, identity.generation))
-        if fault := fault_in(event, raw):
+        if fault := event.stub.problem if event.stub else "; ".join(ignored):
             self._note_fault(identity, fault)
         return [(identity.key, event)]
 

@@ -1,5 +1,6 @@
 """Turns what the API server sent into what may go on the bus."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -9,8 +10,7 @@ from msgspec.structs import replace
 from trimtab.api.catalogue import ANNOTATIONS
 from trimtab.api.kinds import POD, Kind
 from trimtab.api.meta import Key
-from trimtab.api.nesting import DEPTH_LIMIT
-from trimtab.api.reading import UnreadableError, identity_of, read, resources_of, was_cut
+from trimtab.api.reading import UnreadableError, identity_of, read, resources_of
 from trimtab.api.workloads import PodTemplate
 from trimtab.capacity.stand_ins import is_beyond_any_node, taken_by
 from trimtab.messages.reconcile import RECONCILE, ReconcileEvent, Stub
@@ -24,10 +24,10 @@ def has_subject(kind: Kind[Any], key: Key) -> bool:
     return len(RECONCILE[kind].name(*key)) <= _SUBJECT_LIMIT
 
 
-def event_for(kind: Kind[Any], raw: Raw) -> ReconcileEvent[Any]:
+def event_for(kind: Kind[Any], raw: Raw, on_ignored: Callable[[str], None] = lambda _: None) -> ReconcileEvent[Any]:
     """The object's listed fields, or a stub if they cannot be published."""
     try:
-        item = read(kind, raw)
+        item = read(kind, raw, on_ignored)
     except UnreadableError as error:
         return _stub(kind, raw, error.problem)
     if kind is POD and is_beyond_any_node(item):
@@ -36,13 +36,6 @@ def event_for(kind: Kind[Any], raw: Raw) -> ReconcileEvent[Any]:
     if len(raw) > MESSAGE_LIMIT // 2 and len(msgspec.json.encode(event)) > MESSAGE_LIMIT:
         return _stub(kind, raw, f"it is larger than {MESSAGE_LIMIT // 1024} KiB")
     return event
-
-
-def fault_in(event: ReconcileEvent[Any], raw: Raw) -> str:
-    """Empty if the object has none."""
-    if event.stub:
-        return event.stub.problem
-    return f"a field that is nested over {DEPTH_LIMIT} levels deep is ignored" if was_cut(raw) else ""
 
 
 def _screened(item: Any) -> Any:

@@ -14,7 +14,6 @@ from tests.isolation.neighbour import NODE_NAME, soon
 from trimtab.api.game.kinds import GAME_SERVER_SET
 from trimtab.api.kinds import POD
 from trimtab.api.meta import Key
-from trimtab.capacity.accounting import footprint
 from trimtab.messages.nodescales import GRANTED
 from trimtab.runtime.health import serving
 from trimtab_sandbox.supervisor import free_port
@@ -54,7 +53,8 @@ async def test_odd_objects_stop_nobody_and_are_named(neighbour, site):
     waiting = {"type": "cloud.google.com/load-balancer-neg-ready", "status": ""}
     ancient = {"type": "example.com/checked", "status": "True", "lastProbeTime": YEAR_ZERO}
     await add_pod(site, "balanced", status={"conditions": [waiting]})
-    await add_pod(site, "ancient", cpu="1500", status={"conditions": [ancient]})
+    await add_pod(site, "ancient", status={"conditions": [ancient]})
+    await add_pod(site, "bulky", cpu="1500", status={"message": "x" * 600_000})
     await add_pod(site, "deep", metadata={"managedFields": [deep_manager(1100)]})
     await add_pod(site, "deeper", metadata={"managedFields": [deep_manager(9000)]})
     fleet = game_server_set(site.name, 1, container={"extra": Nested(1100)})
@@ -62,20 +62,17 @@ async def test_odd_objects_stop_nobody_and_are_named(neighbour, site):
     budget = {"metadata": {"name": "b" * 5000}, "spec": {"maxUnavailable": 1}}
     await send(site, "POST", f"/apis/policy/v1/namespaces/{site.name}/poddisruptionbudgets", budget, "application/json")
 
-    named = {"ancient", "deep", "deeper", "lobby", "b" * 253}
+    named = {"ancient", "bulky", "deep", "deeper", "lobby", "b" * 253}
     causes = await soon(partial(faults, neighbour, site), lambda found: found.keys() == named)
-    assert "status.conditions" in causes["ancient"]
+    assert causes["ancient"] == "a time outside the years 1 to 9999 is ignored"
     await soon(partial(objects_with_an_event, site), named.__eq__)
     await neighbour.is_served()
     await neighbour.commands_work()
     assert [len(lines) for lines in site.logged("watcher", f'"{site.name}/ancient"')] == [1]
 
-    # It is charged 1,500 of the node's 2,000 cores.
+    # The bulky pod cannot go on the bus, and is still charged 1,500 of the node's 2,000 cores.
     grants, _ = await neighbour.bus.last(GRANTED, (NODE_NAME,))
     assert 400_000 < grants.pool.cpu < 500_000
-    on_the_node = {pod.key.name: pod for pod in await site.kube.pods_on(NODE_NAME, site.name)}
-    assert footprint(on_the_node["ancient"], "cpu") == 1_500_000
-    assert f"Pod {site.name}/ancient is left out, but for its requests" in (await neighbour.command("simulate")).errors
 
     assert (await neighbour.command("pause", "--all", "--reason=an audit")).code == 0
     try:
@@ -86,10 +83,10 @@ async def test_odd_objects_stop_nobody_and_are_named(neighbour, site):
     finally:
         assert (await neighbour.command("resume", "--all")).code == 0
     assert "Paused: the whole cluster, by the ClusterPause all: an audit" in table
-    assert f"At fault: Pod {site.name}/ancient, says the watcher: it cannot be read" in table
+    assert f"At fault: Pod {site.name}/bulky, says the watcher: it is larger than 512 KiB" in table
 
-    await site.kube.request("DELETE", POD.path(site.name, "ancient"), {"gracePeriodSeconds": 0})
-    await soon(partial(faults, neighbour, site), lambda found: "ancient" not in found)
+    await site.kube.request("DELETE", POD.path(site.name, "bulky"), {"gracePeriodSeconds": 0})
+    await soon(partial(faults, neighbour, site), lambda found: "bulky" not in found)
 
 
 async def test_a_sidecars_denormal_stops_nobody_and_leaves_nothing_behind(neighbour, site):

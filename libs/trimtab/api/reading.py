@@ -1,5 +1,8 @@
 """Reads one object as the API server has stored it. What cannot be read is that object's fault alone."""
 
+import re
+from collections.abc import Callable
+
 import msgspec
 from msgspec import Raw, field
 
@@ -10,6 +13,8 @@ from trimtab.api.nesting import CUT, DEPTH_LIMIT
 from trimtab.api.pod import Pod
 from trimtab.api.size import Requirements, ResourceList
 from trimtab.errors import InputError, UnavailableError
+
+_TIME_OUT_OF_RANGE = re.compile(rb'(?<=[^\\]"):\s*"(?:0000|-\d+|\d{5,})-\d\d-\d\dT[\d:.+Z-]+"')
 
 
 class UnreadableError(UnavailableError):
@@ -32,26 +37,29 @@ def identity_of(raw: Raw | bytes) -> Identity:
     return msgspec.json.decode(raw, type=_Identified).metadata
 
 
-def read(kind: Kind[T], raw: Raw | bytes) -> T:
-    """Raises UnreadableError."""
+def read(kind: Kind[T], raw: Raw | bytes, on_ignored: Callable[[str], None] = lambda _: None) -> T:
+    """Raises UnreadableError. `on_ignored` is told of odd values that the object can do without."""
     try:
-        item = _decode(raw, kind.type)
-    except InputError as error:
-        raise UnreadableError(kind.name, identity_of(raw), str(error)) from error
-    if was_cut(raw) and CUT in msgspec.json.encode(item):
-        raise UnreadableError(kind.name, identity_of(raw), f"it is nested over {DEPTH_LIMIT} levels deep")
+        item = msgspec.json.decode(raw, type=kind.type)
+    except msgspec.ValidationError:
+        item = _read_leniently(kind, bytes(raw), on_ignored)
+    if CUT in bytes(raw):
+        if CUT in msgspec.json.encode(item):
+            raise UnreadableError(kind.name, identity_of(raw), f"it is nested over {DEPTH_LIMIT} levels deep")
+        on_ignored(f"a field that is nested over {DEPTH_LIMIT} levels deep is ignored")
     return item
 
 
-def was_cut(raw: Raw | bytes) -> bool:
-    return CUT in bytes(raw)
-
-
-def _decode(raw: Raw | bytes, type_: type[T]) -> T:
+def _read_leniently(kind: Kind[T], raw: bytes, on_ignored: Callable[[str], None]) -> T:
+    """Go writes an empty list or time as null, and has years that Python does not."""
+    text, odd_times = _TIME_OUT_OF_RANGE.subn(b":null", raw)
     try:
-        return msgspec.json.decode(raw, type=type_)
-    except msgspec.ValidationError:  # Go writes an empty list or time as null
-        return convert(without_nulls(msgspec.json.decode(raw)), type_)
+        item = convert(without_nulls(msgspec.json.decode(text)), kind.type)
+    except InputError as error:
+        raise UnreadableError(kind.name, identity_of(raw), str(error)) from error
+    if odd_times:
+        on_ignored("a time outside the years 1 to 9999 is ignored")
+    return item
 
 
 class _Container(Model, frozen=True):
