@@ -20,6 +20,7 @@ _BUDGET = checked(minimum=1, pattern=r"^(100|[1-9]?[0-9])%$")
 _ReservedId = Annotated[int | str, checked(minimum=0, pattern=r"^ *[0-9]{1,18} *(- *[0-9]{1,18} *)?$")]
 _OpsState = Annotated[str, checked(pattern=VALUE_PATTERN, minLength=1, maxLength=63)]
 _APPLIERS = ("kubectl-client-side-apply", "kubectl-replace", "helm", "argocd-controller")  # not on the server side
+LONGEST_NAME = 52  # a revision's name, which adds 11 characters, is a label value
 _Retention = Literal["Retain", "Delete"]
 
 
@@ -201,8 +202,8 @@ class SetSummary(Object, frozen=True):
 _SERVICE_NAME = "(has({0}.spec.serviceName) && {0}.spec.serviceName != '' ? {0}.spec.serviceName : {0}.metadata.name)"
 SET_RULES = (
     rule(
-        "size(self.metadata.name) <= 52 && !self.metadata.name.contains('.')",
-        "the name must be a DNS label of at most 52 characters",
+        f"size(self.metadata.name) <= {LONGEST_NAME} && !self.metadata.name.contains('.')",
+        f"the name must be a DNS label of at most {LONGEST_NAME} characters",
     ),
     rule(
         "!has(self.spec.network) || self.spec.network.networkType == 'Kubernetes-HostPort'"
