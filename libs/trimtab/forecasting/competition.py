@@ -6,7 +6,7 @@ better than the model gets nothing, so a burst that all of them missed leaves th
 
 import numpy as np
 
-from trimtab.forecasting import scales
+from trimtab.forecasting import naive, scales
 from trimtab.forecasting.features import Features
 from trimtab.forecasting.model import Model
 from trimtab.forecasting.series import HOUR, Floats, Indexes
@@ -18,40 +18,44 @@ _DECISIVE_GAIN = 0.5  # a naive forecast with half the model's error takes over
 _FRESH = HOUR  # errors are known a lead late, so at longer leads they count for less
 
 
-def with_recent_blend(model: Model, features: Features, origins: Indexes, lead: int) -> Model:
-    """The model of one lead, with a blend for each of these rising origins that rests on what was known by then."""
-    gains = _recent_gains(model, features, origins, lead)
-    share = np.clip(gains.max(axis=0) / _DECISIVE_GAIN, 0, 1) * min(1, _FRESH / (lead * features.tracks.step))
-    blend = model.blend * (1 - share)[:, None]
-    blend[np.arange(len(origins)), scales.COUNT + gains.argmax(axis=0)] += share
-    return model._replace(blend=blend)
+class Competition:
+    """For the model of one lead. A row is a past origin whose target has come."""
 
+    def __init__(self, model: Model, features: Features, lead: int) -> None:
+        self._model, self._features, self._lead = model, features, lead
+        step = features.tracks.step
+        self._stride = max(1, int(_BETWEEN_ROWS / step))
+        self._windows = np.maximum(_WINDOWS // (self._stride * step), _FEWEST_ROWS).astype(np.int64)  # in rows
+        self._most_share = min(1, _FRESH / (lead * step))
+        self._origins: Indexes = np.empty(0, dtype=np.int64)
+        self._errors: Floats = np.empty((1 + len(naive.NAMES), 0))  # the model's, and what each naive forecast saved
 
-def _recent_gains(model: Model, features: Features, origins: Indexes, lead: int) -> Floats:
-    """By naive forecast and origin: the share of the model's error that it would have saved, averaged over windows."""
-    tracks = features.tracks
-    stride = max(1, int(_BETWEEN_ROWS / tracks.step))
-    rows = np.maximum(_WINDOWS // (stride * tracks.step), _FEWEST_ROWS).astype(np.int64)
-    first = max(0, (origins[0] - lead) // stride - rows[-1] + 1)
-    past = np.arange(first * stride, max(origins[-1] - lead + 1, 0), stride)
-    if not len(past):
-        return np.zeros((model.blend.shape[1] - scales.COUNT, len(origins)))
+    def blend_at(self, origins: Indexes) -> Floats:
+        """A blend for each origin, from what was known by then. Origins never go back."""
+        self._score(origins)
+        ends = np.searchsorted(self._origins, origins - self._lead, "right")
+        starts = np.maximum(ends - self._windows[:, None], 0)
+        # A gap, or a naive forecast that had nothing to repeat, adds nothing.
+        running = np.hstack((np.zeros((len(self._errors), 1)), np.nancumsum(self._errors, axis=1)))
+        sums = running[:, None, ends] - running[:, starts]
+        gains = (sums[1:] / (sums[0] + 1e-9)).mean(axis=1) * (ends >= _FEWEST_ROWS)
 
-    leads = np.array([lead])
-    candidates = model.candidates(features.at(past, leads), tracks, past, leads)
-    fitted = model.blend @ np.nan_to_num(candidates)
-    actual = tracks.seen[past + lead]
-    error = np.abs(fitted - actual)
-    saved = error - np.abs(candidates[scales.COUNT :] - actual)
+        share = np.clip(gains.max(axis=0) / _DECISIVE_GAIN, 0, 1) * self._most_share
+        blend: Floats = self._model.blend * (1 - share)[:, None]
+        blend[np.arange(len(origins)), scales.COUNT + gains.argmax(axis=0)] += share
+        return blend
 
-    ends = np.searchsorted(past, origins - lead, "right")
-    starts = np.maximum(ends - rows[:, None], 0)
-    gains: Floats = _sums(saved, starts, ends) / (_sums(error, starts, ends) + 1e-9)
-    return np.where(ends >= _FEWEST_ROWS, gains.mean(axis=1), 0)
-
-
-def _sums(terms: Floats, starts: Indexes, ends: Indexes) -> Floats:
-    """By row of terms, window and origin. A gap, or a forecast that did not exist yet, adds nothing."""
-    running = np.pad(np.nancumsum(terms, axis=1), ((0, 0), (1, 0)))
-    sums: Floats = running[:, None, ends] - running[:, starts]
-    return sums
+    def _score(self, origins: Indexes) -> None:
+        """Add the rows that have become known, and drop those that no window reaches."""
+        oldest = max(0, (origins[0] - self._lead) // self._stride - self._windows[-1] + 1) * self._stride
+        first = max(oldest, self._origins[-1] + self._stride) if len(self._origins) else oldest
+        if not len(new := np.arange(first, origins[-1] - self._lead + 1, self._stride)):
+            return
+        tracks, leads = self._features.tracks, np.array([self._lead])
+        candidates = self._model.candidates(self._features.at(new, leads), tracks, new, leads)
+        actual = tracks.seen[new + self._lead]
+        error = np.abs(self._model.blend @ np.nan_to_num(candidates) - actual)
+        saved = error - np.abs(candidates[scales.COUNT :] - actual)
+        kept = self._origins >= oldest
+        self._origins = np.concatenate((self._origins[kept], new))
+        self._errors = np.hstack((self._errors[:, kept], np.vstack((error, saved))))

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from trimtab.forecasting import naive
-from trimtab.forecasting.competition import with_recent_blend
+from trimtab.forecasting.competition import Competition
 from trimtab.forecasting.features import Features
 from trimtab.forecasting.fitting import fit_lead
 from trimtab.forecasting.forecaster import Forecast
@@ -69,7 +69,8 @@ def replay(series: Series, lead: int, edges: list[int], quantile: float, zone: t
         model = fit_lead(features, lead).model
         tracks.extend(series.values[first - lead + 1 : end - lead])
         batches = np.array_split(np.arange(origin, tracks.length), 1 + (end - first) // _ROWS_AT_ONCE)
+        competition = Competition(model, features, lead)
         for origins in batches:
-            blended = with_recent_blend(model, features, origins, lead)
+            blended = model._replace(blend=competition.blend_at(origins))
             parts.append(blended.forecast(features, origins, np.array([lead]), quantile))
     return Forecast(series.times[edges[0] : edges[-1]], *np.hstack(parts))

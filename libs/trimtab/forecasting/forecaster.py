@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from trimtab.forecasting.competition import with_recent_blend
+from trimtab.forecasting.competition import Competition
 from trimtab.forecasting.features import Features
 from trimtab.forecasting.fitting import fit_lead
-from trimtab.forecasting.model import interpolate
+from trimtab.forecasting.model import interpolate, shares_of
 from trimtab.forecasting.series import Floats, Series, as_load
 from trimtab.forecasting.tracks import Tracks
 
@@ -40,7 +40,11 @@ class Forecaster:
         if reaches[-1]:  # the full horizon still gets a fit of its own
             fitted, reaches = [*fitted[:-1], steps - 1, steps], [*reaches, 0]
         fits = [fit_lead(self._features, lead, reach) for lead, reach in zip(fitted, reaches, strict=True)]
-        self._models = {lead: fit.model for lead, fit in zip(fitted, fits, strict=True)}
+        self._shares = shares_of(np.array(fitted), self._leads)
+        self._competitions = [
+            Competition(fit.model, self._features, lead) for lead, fit in zip(fitted, fits, strict=True)
+        ]
+        self._model = interpolate([fit.model for fit in fits], self._shares)
         self.seasons = self._tracks.seasons
         # Each lead is tested and falls back on its own. These two speak of the full horizon.
         self.backtest, self.fallback = fits[-1].backtest, fits[-1].fallback
@@ -57,8 +61,8 @@ class Forecaster:
     def forecast(self, quantile: float = 0.95) -> Forecast:
         """Each step up to the horizon, with a bound that this share of the loads should stay under."""
         origins = np.array([self._tracks.length - 1])
-        models = [with_recent_blend(model, self._features, origins, lead) for lead, model in self._models.items()]
-        model = interpolate(models, np.array(list(self._models)), self._leads)
+        blends = np.vstack([each.blend_at(origins) for each in self._competitions])
+        model = self._model._replace(blend=self._shares @ blends)
         expected, upper = model.forecast(self._features, origins, self._leads, quantile)
         return Forecast(self.end + self._tracks.step * self._leads.astype(np.float64), expected, upper)
 

@@ -68,9 +68,13 @@ class Model(NamedTuple):
         return self.margins[:, below] + (position - below) * (self.margins[:, below + 1] - self.margins[:, below])
 
 
-def interpolate(models: list[Model], fitted: Indexes, leads: Indexes) -> Model:
+def shares_of(fitted: Indexes, leads: Indexes) -> Floats:
+    """For each lead, how much each fitted lead counts."""
+    return np.array([np.interp(leads, fitted, row) for row in np.eye(len(fitted))]).T
+
+
+def interpolate(models: list[Model], shares: Floats) -> Model:
     """A model for every lead, from those of a few. Each keeps its own inputs, so no peak is smoothed away."""
-    shares = np.array([np.interp(leads, fitted, row) for row in np.eye(len(fitted))]).T
 
     def between(arrays: tuple[Floats, ...]) -> Floats:
         return np.tensordot(shares, np.concatenate(arrays), 1)
