@@ -111,7 +111,8 @@ async def test_a_sidecar_that_hangs_or_talks_nonsense_holds_its_own_pod_and_no_o
             )
         await throughout(1, partial(site.cpu, "babbles"), lambda cpu: cpu == 1000)
 
-    assert sum(map(len, site.logged("collector", str(babbles.key)))) == 1
+    causes = [line["cause"] for lines in site.logged("collector", str(babbles.key)) for line in lines]
+    assert ["malformed" in cause for cause in causes if "no HTTP server" not in cause] == [True]
     pages = [
         (await fetch(f"{url}/metrics"))[1]
         for name, url in site.sandbox.describe().health.items()

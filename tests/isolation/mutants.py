@@ -22,13 +22,13 @@ from trimtab.kube.client import ApiError
 # Every kind has its turn. Those that many decisions rest on have more.
 _TURNS = (*WATCHED, *[kinds.POD] * 8, *[kinds.SLA, IHPA, GAME_SERVER_SET, GAME_SERVER] * 2)
 _ATTEMPTS = 50
-_AT_ONCE = 4
+_AT_ONCE = 8
 
 
 class Mutants:
     def __init__(self, kube, tenants, seed):
         self._kube, self._tenants, self._seed = kube, tenants, seed
-        self._schemas, self._resources, self._undo = {}, set(), []
+        self._schemas, self._resources, self._undo = {}, set(), {}
         self.originals = {}
         self.accepted = Counter()
         self.batch = []  # what it consists of, in words
@@ -53,9 +53,14 @@ class Mutants:
         await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
 
     async def recall(self):
-        while self._undo:
-            with suppress(ApiError):
-                await self._undo.pop()()
+
+        async def work():
+            while self._undo:
+                _, undo = self._undo.popitem()
+                with suppress(ApiError):
+                    await undo()
+
+        await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
         if await self._kinds_without_an_original():
             await self._settle()
             await soon(self._kinds_without_an_original, lambda missing: not missing)
@@ -108,10 +113,10 @@ class Mutants:
         if mutant == original or "metadata" not in mutant:
             return ""
         is_status = mutation.path[0] == "status" and (kind.api_version, f"{kind.plural}/status") in self._resources
-        if is_status or dice.random() < 0.5:
-            path = kind.path(*_place(original), "status" if is_status else "")
-            await self._change(path, original, mutant, mutation.path[0])
-            self._undo.append(lambda: self._change(path, mutant, original, mutation.path[0]))
+        path, part = kind.path(*_place(original), "status" if is_status else ""), mutation.path[0]
+        if (dice.random() < 0.5 and (path, part) not in self._undo) or is_status:
+            await self._change(path, original, mutant, part)
+            self._undo[path, part] = lambda: self._change(path, mutant, original, part)
             return "in place"
         metadata = mutant["metadata"]
         for field in ("uid", "resourceVersion", "ownerReferences", "generateName"):
@@ -123,7 +128,7 @@ class Mutants:
             mutant["spec"] = {key: each for key, each in mutant.get("spec", {}).items() if "clusterIP" not in key}
         reply = await self._kube.request("POST", kind.path(namespace), Raw(spelled(mutant).encode()))
         path = kind.path(namespace, json.loads(reply)["metadata"]["name"])
-        self._undo.append(lambda: self._delete(path))
+        self._undo[path, ""] = lambda: self._delete(path)
         return "as a copy"
 
     async def _change(self, path, before, after, part):

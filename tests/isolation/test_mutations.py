@@ -10,8 +10,8 @@ from trimtab.api.catalogue import WATCHED
 
 COUNT, SEED = int(os.environ.get("MUTATIONS", 300)), os.environ.get("MUTATION_SEED", "1")
 TENANTS = "odd-1", "odd-2", "odd-3"
-_BATCH = 100
-_BETWEEN_COMMANDS = 500  # mutations
+_BATCH = 150 if COUNT < 1000 else 250  # mutations that are in place together
+_BETWEEN_COMMANDS = 4 * _BATCH
 
 
 async def test_a_neighbour_is_served_whatever_another_tenant_stores(neighbour):
