@@ -18,6 +18,7 @@ class Signal(Model, frozen=True):
     sample: Sample | None = None
     usage: Usage | None = None
     problem: Annotated[str, Meta(description="Why what its target needs is missing.")] = ""
+    urgent: Annotated[bool, Meta(description="It has begun to stall, and `usage` is of that second alone.")] = False
 
 
 class NodeSignals(Model, frozen=True):
@@ -26,6 +27,7 @@ class NodeSignals(Model, frozen=True):
     node: str
     time: Time
     signals: tuple[Signal, ...] = ()
+    urgent: Annotated[bool, Meta(description="Sent between periods. Only its urgent signals are new.")] = False
 
 
 SIGNALS = Subject(
