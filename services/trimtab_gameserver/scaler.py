@@ -14,7 +14,7 @@ from trimtab.errors import InputError
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.grpc import message_classes
 from trimtab_gameserver.fleet.buffer import Buffer, Census
-from trimtab_gameserver.fleet.scaling import recorded_members
+from trimtab_gameserver.fleet.scaling import recorded_members, recorded_surge
 from trimtab_gameserver.view import View
 
 _METRIC = "gssReplicas"
@@ -64,7 +64,8 @@ class Scaler:
             )
         if (managed := recorded_members(owner)) is None:
             raise GRPCError(Status.UNAVAILABLE, f"the GameServerSet {key} has no servers yet")
-        games = (self._view[GAME_SERVER].get(Key(key.namespace, f"{key.name}-{id_}")) for id_ in managed)
+        ordinary = managed - recorded_surge(owner)
+        games = (self._view[GAME_SERVER].get(Key(key.namespace, f"{key.name}-{id_}")) for id_ in ordinary)
         return buffer, Census.of(game.ops_state if game else IDLE for game in games)
 
 

@@ -3,8 +3,6 @@
 import json
 from datetime import UTC, datetime
 
-import pytest
-
 from tests.game.arena import scenario
 from tests.game.manifests import HELD, HOLD, HOOK, rolling, sized
 from tests.waiting import throughout
@@ -12,8 +10,6 @@ from trimtab.api import size_requests
 from trimtab.api.game import keys
 from trimtab.api.game.kinds import CONTROLLER_REVISION
 from trimtab.api.kinds import POD
-from trimtab.api.placement import SAFE_TO_EVICT
-from trimtab.kube.client import ApiError
 
 
 def cpu(arena, id_):
@@ -140,7 +136,7 @@ async def test_the_update_hook_holds_until_released_and_a_rollback_calls_it_off(
 
 @scenario
 async def test_allocated_servers_are_told_of_their_overflow_and_update_after_release(arena):
-    uids = await arena.start(3, protectedOpsStates=["Allocated"])
+    uids = await arena.start(3)
     taken = await arena.take("long-match")
     await arena.set_template(image="game:2")
     await arena.becomes(dict.fromkeys(uids, "game:2") | {taken: "game:1"}, arena.images)
@@ -154,31 +150,13 @@ async def test_allocated_servers_are_told_of_their_overflow_and_update_after_rel
 
 @scenario
 async def test_scale_down_waits_for_a_protected_server(arena):
-    uids = await arena.start(2, protectedOpsStates=["Allocated"])
+    uids = await arena.start(2)
     await arena.edit_game(1, opsState="Allocated")
     await arena.edit(replicas=0)
     await arena.becomes("true", arena.annotation, 1, keys.OVERFLOW)
     await arena.becomes({1: uids[1]}, arena.uids)
     await arena.edit_game(1, opsState="None")
     await arena.becomes([], arena.ids)
-
-
-@scenario
-async def test_only_protected_servers_block_eviction(arena):
-    async def evict(id_):
-        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": f"lobby-{id_}"}}
-        await arena.kube.request("POST", POD.path(*arena.key(id_), "eviction"), body, query={"dryRun": "All"})
-
-    await arena.start(2, protectedOpsStates=["Allocated"])
-    await arena.edit_game(0, opsState="Allocated")
-    await arena.becomes("false", arena.annotation, 0, SAFE_TO_EVICT)
-    assert arena.annotation(1, SAFE_TO_EVICT) is None
-    await evict(1)
-    with pytest.raises(ApiError, match="disruption budget"):
-        await evict(0)
-    await arena.edit_game(0, opsState="None")
-    await arena.becomes(None, arena.annotation, 0, SAFE_TO_EVICT)
-    await evict(0)
 
 
 @scenario

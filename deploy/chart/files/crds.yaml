@@ -3132,7 +3132,12 @@ items:
                           type: integer
                         maxUnavailable:
                           description: A count, or a percentage of replicas. 1 if absent.
-                          minimum: 1
+                          minimum: 0
+                          pattern: ^(100|[1-9]?[0-9])%$
+                          x-kubernetes-int-or-string: true
+                        maxSurge:
+                          description: Extra servers during an update. If absent, 25% with autoscaling and else 0.
+                          minimum: 0
                           pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
                         podUpdatePolicy:
@@ -3155,6 +3160,10 @@ items:
                           minimum: 0
                           maximum: 300
                           type: integer
+                      x-kubernetes-validations:
+                      - rule: '!has(self.maxUnavailable) || self.maxUnavailable != 0 || (has(self.maxSurge) && self.maxSurge
+                          != 0 && self.maxSurge != ''0%'')'
+                        message: maxUnavailable can be 0 only with a maxSurge above 0
                 lifecycle:
                   description: Points at which a game can make the controller wait.
                   type: object
@@ -3486,7 +3495,8 @@ items:
                     - rule: '[has(self.exec), has(self.httpGet), has(self.tcpSocket), has(self.grpc)].exists_one(given, given)'
                       message: give exactly one of exec, httpGet, tcpSocket and grpc
                 protectedOpsStates:
-                  description: Servers in these opsStates are spared by scale-down, updates and eviction.
+                  description: Servers in a match, and in these opsStates, are spared by scale-down, updates and eviction.
+                    [] spares none.
                   maxItems: 32
                   type: array
                   items:

@@ -10,12 +10,15 @@ from trimtab.api.game.quality import PodProbeMarker
 from trimtab.api.game.server_set import GameServerSet
 from trimtab.api.kinds import BUDGET, Kind
 from trimtab.api.meta import Key, Object
+from trimtab.api.policy import BudgetSpec, PodDisruptionBudget
 from trimtab.api.schema import Json
-from trimtab_gameserver.actions import Action, Apply, Confirm, Delete, Event, owned_by
+from trimtab.api.selector import LabelSelector, Requirement
+from trimtab_gameserver.actions import Action, Apply, Confirm, Delete, Event, Patch, owned_by
 from trimtab_gameserver.fleet.revision import Revision
 from trimtab_gameserver.stored import fingerprint
 
 _BUDGET_HASH = keys.OURS + "budget-hash"
+_UNREACHABLE = 1_000_000
 
 
 def probe_marker(
@@ -43,14 +46,22 @@ def budget_key(owner: Key) -> Key:
     return Key(owner.namespace, f"{owner.name}-protected")
 
 
-def disruption_budget(owner: GameServerSet, found: Object | None) -> list[Action]:
-    """It selects by opsState, so idle servers never keep a node alive."""
-    protected = sorted(set(owner.spec.protected_ops_states))
-    selector = {
-        "matchLabels": {keys.OWNER: owner.metadata.name},
-        "matchExpressions": [{"key": keys.OPS_STATE, "operator": "In", "values": protected}],
-    }
-    spec = {"maxUnavailable": 0, "selector": selector} if protected else None
+def disruption_budget(owner: GameServerSet, found: PodDisruptionBudget | None) -> list[Action]:
+    """It selects every pod that is not labelled as unprotected, and asks for more than a set can have.
+
+    `maxUnavailable: 0` would count from `replicas`, and allow an eviction for each match beyond that.
+    """
+    selector = LabelSelector({keys.OWNER: owner.metadata.name}, (Requirement(keys.PROTECTED, "NotIn", ("false",)),))
+    wanted = BudgetSpec(selector, min_available=_UNREACHABLE)
+    spec = msgspec.to_builtins(wanted) if owner.spec.protected_ops_states else None
+    if spec and found:
+        controller = found.metadata.controller
+        orphaned = controller is None and _BUDGET_HASH in found.metadata.annotations
+        edited = controller is not None and controller.uid == owner.metadata.uid and found.spec != wanted
+        if orphaned or edited:  # an apply would leave the editor's fields in place
+            about = {"annotations": {_BUDGET_HASH: fingerprint(spec)}, "ownerReferences": owned_by(WHOLE_SET, owner)}
+            cleared = {"maxUnavailable": None, "unhealthyPodEvictionPolicy": None}
+            return [Patch(BUDGET, found, {"metadata": about, "spec": spec | cleared}, fenced=False)]
     return _keep(owner, BUDGET, budget_key(owner.key), found, spec, _BUDGET_HASH)
 
 

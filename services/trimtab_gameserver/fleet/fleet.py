@@ -1,5 +1,6 @@
 """A set as its last pass left it, and one server of it. Every decision is a function of these values."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -7,7 +8,8 @@ from enum import StrEnum
 
 from trimtab.api.game import keys
 from trimtab.api.game.ids import Ids
-from trimtab.api.game.server import IDLE, GameServer, State
+from trimtab.api.game.match import in_match
+from trimtab.api.game.server import ALLOCATED, IDLE, KILL, GameServer, State
 from trimtab.api.game.server_set import GameServerSet, RollingUpdate, SetSpec
 from trimtab.api.meta import Key
 from trimtab.api.pause import ActivePause
@@ -51,6 +53,7 @@ class Fleet:
     orders: Mapping[int, Revision] = field(default_factory=dict)  # the pods that may be created now
     overflow: frozenset[int] = frozenset()  # kept from removal or update by protection alone
     pause: ActivePause | None = None
+    surge: Ids = field(default_factory=Ids)  # the managed ids that were added for an update
 
     @property
     def spec(self) -> SetSpec:
@@ -59,6 +62,20 @@ class Fleet:
     @property
     def rolling(self) -> RollingUpdate:
         return self.spec.update_strategy.rolling_update
+
+    @property
+    def max_surge(self) -> int:
+        """A percentage is rounded up, and so is at least 1."""
+        if (written := self.rolling.max_surge) is None:
+            written = "25%" if self.spec.autoscaling else 0
+        if isinstance(written, int):
+            return written
+        return math.ceil(priority(written.removesuffix("%")) * max(1, self.spec.replicas) / 100)
+
+    @property
+    def max_unavailable(self) -> int:
+        written = self.rolling.max_unavailable
+        return 0 if written in (0, "0%") and self.max_surge else budget(written, self.spec.replicas)
 
     def key_of(self, id_: int) -> Key:
         return Key(self.owner.metadata.namespace, f"{self.owner.metadata.name}-{id_}")
@@ -75,7 +92,9 @@ class Server:
         controller = named_pod.metadata.controller if named_pod else None
         self.pod = pod = named_pod if controller and controller.uid == fleet.owner.metadata.uid else None
         self.game = named_game if named_game and self._is_current(named_game) else None
-        self.ops_state = self.game.ops_state if self.game else IDLE
+        self.in_match = in_match(self.game, named_pod if pod or self.adoptable else None)
+        written = self.game.ops_state if self.game else IDLE
+        self.ops_state = ALLOCATED if self.in_match and written == IDLE else written
         self.lifecycle = lifecycle_of(pod) if pod else ""
         self.revision_name = pod.metadata.labels.get(keys.REVISION, "") if pod else ""
         self.present = pod is not None and pod.metadata.deletion_timestamp is None and not pod.finished
@@ -100,7 +119,14 @@ class Server:
 
     @property
     def protected(self) -> bool:
-        return self.ops_state in self.fleet.spec.protected_ops_states
+        """Any list but an empty one protects a match."""
+        states = self.fleet.spec.protected_ops_states
+        return bool(states) and self.ops_state != KILL and (self.in_match or self.ops_state in states)
+
+    @property
+    def is_extra(self) -> bool:
+        """Whether it only stands in during an update. Under autoscaling, one that is put to use becomes ordinary."""
+        return self.id in self.fleet.surge and (self.ops_state == IDLE or self.fleet.spec.autoscaling is None)
 
     @property
     def fenced(self) -> bool:
@@ -138,6 +164,13 @@ class Server:
     def available(self, now: datetime) -> bool:
         since = self.available_from
         return since is not None and (since <= now or not self.fleet.rolling.min_ready_seconds)  # clocks differ
+
+    def is_ready_and_idle(self, now: datetime) -> bool:
+        """Whether a match could begin on it."""
+        if self.game is None or self.ops_state != IDLE or self.marked_for or self.game.spec.network_disabled:
+            return False
+        reachable = self.network is None or self.game.status.network_status.current_network_state == "Ready"
+        return reachable and self.available(now)
 
 
 def lifecycle_of(pod: Pod) -> str:

@@ -5,13 +5,14 @@ The outcome is a `Fleet`, which is handed to the servers' reconciler only after 
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
+from trimtab.api.ceilings import ceiling_of
 from trimtab.api.game import keys
 from trimtab.api.game.ids import Ids
 from trimtab.api.game.kinds import GAME_SERVER, GAME_SERVER_SET, POD_PROBE_MARKER, WHOLE_SET
@@ -19,6 +20,7 @@ from trimtab.api.game.server_set import GameServerSet
 from trimtab.api.kinds import BUDGET, NAMESPACE, POD
 from trimtab.api.meta import Condition, Key, Object
 from trimtab.api.pause import stops
+from trimtab.api.policy import PodDisruptionBudget
 from trimtab.api.relations import by_target
 from trimtab.capacity.reverts import Reverts
 from trimtab.kube.client import ApiError
@@ -28,7 +30,7 @@ from trimtab.runtime.partitions import partition_of
 from trimtab.runtime.service import Service
 from trimtab_gameserver import verdicts
 from trimtab_gameserver.actions import Event, WriteStatus
-from trimtab_gameserver.fleet import buffer, companions, restraints, scaling, status
+from trimtab_gameserver.fleet import buffer, companions, restraints, scaling, status, surge
 from trimtab_gameserver.fleet.fleet import Fleet, Server, Stall
 from trimtab_gameserver.fleet.history import History
 from trimtab_gameserver.fleet.rollout import Rollout, roll
@@ -74,7 +76,8 @@ class Fleets:
             service.cache[kind].on_change(self._on_scaler)
         service.cache[NAMESPACE].on_change(self._on_namespace)
         view[GAME_SERVER_SET].on_change(self._on_set)
-        view.on_change((POD, GAME_SERVER, POD_PROBE_MARKER, BUDGET), self._on_dependant)
+        view.on_change((POD, GAME_SERVER, POD_PROBE_MARKER), self._on_dependant)
+        view[BUDGET].on_put(self._on_budget)
 
     async def reconcile(self, key: Key) -> float | None:
         summary, known = self._view[GAME_SERVER_SET].get(key), self._view[WHOLE_SET].get(key)
@@ -100,12 +103,12 @@ class Fleets:
         fleet = replace(fleet, stall=fleet.stall or awaited_handover(servers.values()))
         if fleet.pause:
             memory.surplus_since = None  # so that resuming waits out the whole delay
-        if (update := fleet.update) and not fleet.stall:
+        if not owner.metadata.deletion_timestamp:
             await self._keep_companions(fleet, outcome)
+        if not fleet.stall:
             fleet = await self._scale(fleet, servers, memory, outcome)
             servers = self._view.servers(fleet) if outcome.changed else servers
-            current = fleet.revisions.get(owner.status.current_revision, update)
-            rollout = roll(fleet, [each for each in servers.values() if each.managed], current, update, clock.now())
+            rollout = _roll(fleet, (each for each in servers.values() if each.managed))
             fleet = replace(fleet, orders=rollout.orders, overflow=fleet.overflow | rollout.overflow)
         if owner.metadata.deletion_timestamp:
             self._servers.withdraw(owner.key)
@@ -129,13 +132,14 @@ class Fleets:
         stall, pause = wanted if isinstance(wanted, Stall) else None, self._writer.pause_on(owner.key)
         if pause and stops(pause):
             stall = Stall(pause.mode.value, pause.message)
-        members = scaling.recorded_members(owner) or Ids()
-        return Fleet(owner, dict(history.revisions), update, members, stall=stall, pause=pause)
+        members, extra = scaling.recorded_members(owner) or Ids(), scaling.recorded_surge(owner)
+        return Fleet(owner, dict(history.revisions), update, members, stall=stall, pause=pause, surge=extra)
 
     async def _keep_companions(self, fleet: Fleet, outcome: Outcome) -> None:
+        """The budget also for a stalled set, whose matches go on."""
         owner, cache = fleet.owner, self._service.cache
         plans = [companions.disruption_budget(owner, self._view[BUDGET].get(companions.budget_key(owner.key)))]
-        if fleet.update and cache.installed(POD_PROBE_MARKER):
+        if fleet.update and not fleet.stall and cache.installed(POD_PROBE_MARKER):
             marker = self._view[POD_PROBE_MARKER].get(owner.key)
             plans.append(companions.probe_marker(owner, fleet.update, marker, delegate=self._delegates_probes()))
         for actions in plans:
@@ -167,11 +171,18 @@ class Fleets:
         result, limits = restraints.scale_within(
             fleet, servers, replicas, namespace, by_rule=rule is not None, count_owner=count_owner
         )
+        if fleet.max_surge or fleet.surge.size:
+            staying = [each for each in members if each.id in result.managed] + surge.standing(fleet, servers)
+            room = ceiling_of(namespace, "replicas", fleet.managed.size).most - result.managed.size
+            result = surge.with_surge(fleet, servers, result, _roll(fleet, staying), room)
         result, reverts = restraints.without_reverted(owner, result, self._reverts, now)
         memory.restraints = list({each.type: each for each in (*limits, *reverts)}.values())
         if reverts:
             outcome.wake(now + timedelta(seconds=self._reverts.period))
-        if limits:
+        if result.managed - result.surge == fleet.managed - fleet.surge and result.surge != fleet.surge:
+            reason = f"{result.surge.size} extra servers stand in during the update"
+            why = verdicts.on_scale(fleet, result.managed.size, "Surge", reason, {})
+        elif limits:
             why = verdicts.on_scale(fleet, result.managed.size, limits[0].reason, limits[0].message, {})
         elif rule:
             why = verdicts.on_scale(
@@ -184,7 +195,9 @@ class Fleets:
         restraints.note_writes(owner, result, self._reverts, clock.now())
         written = self._view[WHOLE_SET].get(owner.key) or owner
         retired = result.reserved | result.implicit
-        return replace(fleet, owner=written, managed=result.managed, retired=retired, overflow=result.overflow)
+        return replace(
+            fleet, owner=written, managed=result.managed, surge=result.surge, retired=retired, overflow=result.overflow
+        )
 
     async def _readmit(self, fleet: Fleet, returned: list[Server], outcome: Outcome) -> None:
         """After the hand-over, from which on no new deletion of their pods is planned."""
@@ -262,13 +275,18 @@ class Fleets:
                     self._soon(key)
 
     def _on_dependant(self, item: Object) -> None:
-        for key in (
-            owner_by_name(item.key),
-            item.key,
-            Key(item.key.namespace, item.key.name.removesuffix("-protected")),
-        ):
+        for key in (owner_by_name(item.key), item.key):
             if key in self._servers.fleets:
                 self._soon(key)
+
+    def _on_budget(self, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None) -> None:
+        """At once, since matches can be evicted until it is put right. Its status is no news."""
+        if old and new and (old.spec, old.metadata.controller) == (new.spec, new.metadata.controller):
+            return
+        if budget := old or new:
+            key = Key(budget.key.namespace, budget.key.name.removesuffix("-protected"))
+            if key in self._memories:
+                self._sets.add(key)
 
     def _soon(self, key: Key) -> None:
         """A pass reads every server, so a larger set gathers more changes for each."""
@@ -284,3 +302,15 @@ class Fleets:
         self._memories.pop(key, None)
         self._view[WHOLE_SET].put(key, None)
         self._servers.withdraw(key)
+
+
+def _roll(fleet: Fleet, members: Iterable[Server]) -> Rollout:
+    if (update := fleet.update) is None:
+        return Rollout({})
+    servers, floor = sorted(members, key=lambda each: each.id), 0
+    if rule := fleet.spec.autoscaling:
+        # A set at its maxReplicas may have fewer than the rule asks for, and then keeps those.
+        census = buffer.census_of(each for each in servers if not each.is_extra)
+        floor = min(buffer.buffer_of(rule).minimum(census), census.idle)
+    current = fleet.revisions.get(fleet.owner.status.current_revision, update)
+    return roll(fleet, servers, current, update, clock.now(), floor)

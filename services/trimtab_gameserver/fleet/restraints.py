@@ -27,7 +27,7 @@ def scale_within(
     count_owner: str,
 ) -> tuple[Scaling, list[Condition]]:
     """Only a count that somebody means may cost a match."""
-    ceiling = ceiling_of(namespace, "replicas", fleet.managed.size)
+    ceiling = ceiling_of(namespace, "replicas", fleet.managed.size - fleet.surge.size)
     reverted, capped = not by_rule and _is_revert(fleet.owner, count_owner), replicas > ceiling.most
     allowed, gently = min(replicas, ceiling.most), by_rule or reverted or capped
     result = scale(fleet, servers, allowed, lambda each: gently and each.ops_state not in (IDLE, WAIT_TO_BE_DELETED))

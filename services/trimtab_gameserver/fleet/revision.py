@@ -17,6 +17,7 @@ from trimtab_gameserver.networks.registry import network_of
 from trimtab_gameserver.stored import canonical, fingerprint, tidied
 
 TEMPLATE = "spec.gameServerTemplate"
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 
 class Content(Model, frozen=True):
@@ -81,6 +82,12 @@ class Revision:
     @cached_property
     def metadata_hash(self) -> str:
         return fingerprint([self.labels, self.annotations])
+
+    @property
+    def game_container(self) -> str:
+        """The one whose process holds the match."""
+        named = self.annotations.get(_DEFAULT_CONTAINER, "")
+        return named if named in self.containers else next(iter(self.containers))
 
     def size_of(self, container: str, override: Requirements | None = None) -> Requirements:
         """CPU and memory as the API server would store them: a limit stands in for a missing request."""

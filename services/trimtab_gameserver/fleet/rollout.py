@@ -7,6 +7,7 @@ from datetime import datetime
 from trimtab.api import size_requests
 from trimtab.api.game import keys
 from trimtab.api.game.kinds import GAME_SERVER
+from trimtab.api.game.server import IDLE, State
 from trimtab_gameserver.actions import Action, Patch, metadata
 from trimtab_gameserver.fleet.fleet import Fleet, Server, budget, priority
 from trimtab_gameserver.fleet.revision import Revision
@@ -20,6 +21,9 @@ class Rollout:
     overflow: frozenset[int] = frozenset()  # would be updated, but for their protection
     blocked: list[Server] = field(default_factory=list)  # by InPlaceOnly
     remaining: int = 0  # that are still to start
+    waiting: int = 0  # of those, for want of other servers to stand in
+    down: frozenset[int] = frozenset()  # that serve nobody now, or are about to stop
+    floor: int = 0  # the ready idle servers to keep, if that is what holds the update
 
     def marks(self, update: Revision) -> list[Action]:
         """The mark and an allocation are both fenced, so a server gets one or the other."""
@@ -39,8 +43,10 @@ def fits_in_place(server: Server, update: Revision) -> bool:
     return not (resized and size_requests.objection(server.pod, resized))
 
 
-def roll(fleet: Fleet, members: Sequence[Server], current: Revision, update: Revision, now: datetime) -> Rollout:
-    """`members` are the managed servers, lowest id first."""
+def roll(
+    fleet: Fleet, members: Sequence[Server], current: Revision, update: Revision, now: datetime, floor: int = 0
+) -> Rollout:
+    """`members` are the managed servers, lowest id first. No update leaves fewer than `floor` ready and idle."""
     rolling, on_delete = fleet.rolling, fleet.spec.update_strategy.type == "OnDelete"
     outdated = [each for each in members if each.present and update.name not in (each.revision_name, each.marked_for)]
     missing = [each for each in members if not each.present]
@@ -48,8 +54,9 @@ def roll(fleet: Fleet, members: Sequence[Server], current: Revision, update: Rev
     held_back = 0 if on_delete or current is update else min(len(missing), max(0, rolling.partition - len(outdated)))
     revisions = {each.id: current if index < held_back else update for index, each in enumerate(missing)}
     orders = {each.id: revisions[each.id] for each in _may_be_created(fleet, members, now)}
+    down = frozenset(each.id for each in members if _is_down(each, now)) if fleet.surge else frozenset[int]()
     if on_delete or not (quota := max(0, len(outdated) + held_back - rolling.partition)):
-        return Rollout(orders)
+        return Rollout(orders, down=down)
 
     ranked = update_order(outdated)
     in_place_only = rolling.pod_update_policy == "InPlaceOnly"
@@ -60,15 +67,45 @@ def roll(fleet: Fleet, members: Sequence[Server], current: Revision, update: Rev
     overflow = frozenset([each.id for each in possible if each.protected][: quota - len(due)])
     blocked = blocked if len(due) < quota else []
     if rolling.paused or fleet.pause:
-        return Rollout(orders, blocked=blocked, remaining=len(due))
+        return Rollout(orders, blocked=blocked, remaining=len(due), down=down)
 
+    starts, held_by_floor = _within_budget(fleet, members, due, floor, now)
+    down |= {each.id for each in starts}
+    waiting = len(due) - len(starts)
+    return Rollout(orders, starts, overflow, blocked, len(due), waiting, down, floor if held_by_floor else 0)
+
+
+def _within_budget(
+    fleet: Fleet, members: Sequence[Server], due: Sequence[Server], floor: int, now: datetime
+) -> tuple[list[Server], bool]:
+    """Those who may start, and whether the floor holds any back. Each extra server widens the budget by one."""
     unavailable = {each.id for each in members if each.marked_for or not each.available(now)}
-    most, starts = budget(rolling.max_unavailable, fleet.spec.replicas), []
+    most = fleet.max_unavailable + min(fleet.max_surge, sum(each.is_extra for each in members))
+    spare = sum(_can_be_allocated(each, now) for each in members) - floor if floor else len(members)
+    starts, held_by_floor = [], False
     for server in due:
-        if server.game and (server.id in unavailable or len(unavailable) < most):
-            unavailable.add(server.id)
-            starts.append(server)
-    return Rollout(orders, starts, overflow, blocked, len(due))
+        if server.game is None or (server.id not in unavailable and len(unavailable) >= most):
+            continue
+        if server.is_ready_and_idle(now):
+            if spare <= 0:
+                held_by_floor = True
+                continue
+            spare -= 1
+        unavailable.add(server.id)
+        starts.append(server)
+    return starts, held_by_floor
+
+
+def _can_be_allocated(server: Server, now: datetime) -> bool:
+    """The allocator goes by the GameServer's status, which follows the pod's."""
+    reported = server.game is not None and server.game.status.current_state == State.READY
+    return reported and server.is_ready_and_idle(now) and not server.fenced
+
+
+def _is_down(server: Server, now: datetime) -> bool:
+    if server.ops_state == IDLE and not (server.game and server.game.spec.network_disabled):
+        return not _can_be_allocated(server, now)
+    return not server.protected and not server.available(now)
 
 
 def _may_be_created(fleet: Fleet, members: Sequence[Server], now: datetime) -> list[Server]:

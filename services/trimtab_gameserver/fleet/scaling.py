@@ -1,14 +1,14 @@
 """Which ids a set has. They are stored on the set and pods follow them, so a pod in flux never loses its place."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from trimtab.api.game import keys
 from trimtab.api.game.autoscaling import MOST_SERVERS
 from trimtab.api.game.ids import Ids
 from trimtab.api.game.kinds import GAME_SERVER, WHOLE_SET
-from trimtab.api.game.server import ALLOCATED, IDLE, KILL, MAINTAINING, WAIT_TO_BE_DELETED
+from trimtab.api.game.server import ALLOCATED, IDLE, KILL, MAINTAINING, WAIT_TO_BE_DELETED, State
 from trimtab.api.game.server_set import GameServerSet
 from trimtab.api.kinds import POD
 from trimtab.api.meta import Object
@@ -29,6 +29,7 @@ class Scaling:
     reserved: Ids
     implicit: Ids
     overflow: frozenset[int]  # would be removed, but for their protection
+    surge: Ids = field(default_factory=Ids)  # the part of `managed` that is beyond `replicas`, for an update
 
 
 def reserved_ids(owner: GameServerSet) -> Ids:
@@ -50,6 +51,10 @@ def recorded_members(owner: Object) -> Ids | None:
     return managed if managed is not None and managed.size <= 2 * MOST_SERVERS else None
 
 
+def recorded_surge(owner: Object) -> Ids:
+    return (stored_ids(owner, keys.SURGE_IDS) or Ids()) - ~(recorded_members(owner) or Ids())
+
+
 def strays(fleet: Fleet, servers: Iterable[Server]) -> list[Server]:
     """Running servers that the stored ids lack and that we never chose to remove: adopted, or lost in an edit."""
     unrecorded = recorded_members(fleet.owner) is None
@@ -59,17 +64,18 @@ def strays(fleet: Fleet, servers: Iterable[Server]) -> list[Server]:
 
 
 def deletion_order(servers: Iterable[Server]) -> list[Server]:
-    def rank(server: Server) -> tuple[int, int, bool, int]:
+    def rank(server: Server) -> tuple[int, int, bool, bool, bool, int]:
         own = priority(server.game.spec.deletion_priority) if server.game else 0
-        return _RANKS.get(server.ops_state, 2), -own, server.live, -server.id
+        ready, started = server.state is State.READY, server.state is not State.CREATING
+        return _RANKS.get(server.ops_state, 2), -own, server.live, ready, started, -server.id
 
     return sorted(servers, key=rank)
 
 
 def members_of(fleet: Fleet, servers: Mapping[int, Server]) -> list[Server]:
-    """Who is in the running. A reservation beats every opsState and protection."""
+    """Who is in the running. A reserved id leaves at once, though a protected pod stays until its release."""
     ids = (fleet.managed | Ids.of(each.id for each in strays(fleet, servers.values()))) - reserved_ids(fleet.owner)
-    return [servers[number] for number in ids]
+    return [servers[number] for number in ids if not servers[number].is_extra]
 
 
 def after_kills(replicas: int, members: list[Server]) -> int:
@@ -92,7 +98,9 @@ def scale(
 
     managed = Ids.of(each.id for each in staying) - victims
     draining = Ids.of(each.id for each in servers.values() if each.lifecycle == Lifecycle.PREPARING_DELETE)
-    managed |= Ids.of(islice(~(managed | reserved | killed | draining), max(0, -excess)))
+    managed |= Ids.of(islice(~(managed | reserved | killed | draining | fleet.surge), max(0, -excess)))
+    leaving = (each for each in servers.values() if each.id not in managed and not each.is_extra)
+    overflow |= {each.id for each in leaving if each.present and each.protected}
 
     if owner.spec.scale_strategy.scale_down_strategy_type == "ReserveIds":
         reserved |= victims
@@ -142,7 +150,8 @@ def record(fleet: Fleet, scaling: Scaling, why: Verdict | None = None) -> list[A
         keys.IMPLICIT_IDS: scaling.implicit,
         **({keys.APPLIED_REPLICAS: owner.spec.replicas} if owner.replicas_are_applied else {}),
     }
-    body = metadata(annotations=differences({key: str(it) for key, it in records.items()}, owner.metadata.annotations))
+    annotations = {key: str(it) for key, it in records.items()} | {keys.SURGE_IDS: str(scaling.surge) or None}
+    body = metadata(annotations=differences(annotations, owner.metadata.annotations))
     spec: Json = {} if scaling.replicas == owner.spec.replicas else {"replicas": scaling.replicas}
     if scaling.reserved != reserved_ids(owner):
         spec["reserveGameServerIds"] = scaling.reserved.entries()

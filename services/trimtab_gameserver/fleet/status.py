@@ -62,14 +62,19 @@ def _progress(
         return conditions.stalled("NotInPlace", f"spec.updateStrategy.rollingUpdate.podUpdatePolicy: {cause}")
     if refusal and rollout.orders:
         return conditions.reconciling("FailedCreate", refusal)
+    if rollout.floor and not fleet.surge.size and not any(each.marked_for for each in members):
+        cause = f"an update would leave fewer than {rollout.floor} servers ready and idle, and none can be added"
+        return conditions.reconciling("WaitingForBuffer", f"{cause}; raise maxSurge, or lower minAvailable")
     to_start = 0 if fleet.rolling.paused or fleet.pause else rollout.remaining
     if updating := sum(bool(each.marked_for) for each in members) + to_start:
         return conditions.reconciling("Updating", f"{updating} servers are still to be updated")
     summary = f"{(available := sum(each.available(now) for each in members))} of {len(members)} servers are available"
     if available < len(members):
         return conditions.reconciling("Starting", summary)
-    if pods > len(members):
-        return conditions.reconciling("Draining", f"{pods - len(members)} removed servers still have a pod")
+    if fleet.surge.size > sum(id_ in fleet.surge for id_ in fleet.overflow):
+        return conditions.reconciling("Updating", f"{fleet.surge.size} extra servers are still to be removed")
+    if (draining := pods - len(members) - sum(id_ not in fleet.managed for id_ in fleet.overflow)) > 0:
+        return conditions.reconciling("Draining", f"{draining} removed servers still have a pod")
     if fleet.overflow:
         return conditions.ready("Overflow", f"{summary}; protection keeps {len(fleet.overflow)} from removal or update")
     return conditions.ready("Paused" if rollout.remaining else "Available", summary)

@@ -12,8 +12,18 @@ from msgspec.structs import replace
 from trimtab.api import labels
 from trimtab.api.game import keys, quality
 from trimtab.api.game.kinds import GAME_SERVER
+from trimtab.api.game.match import BY_QUALITY, in_match
 from trimtab.api.game.quality import Quality
-from trimtab.api.game.server import ALLOCATED, IDLE, GameServer, Override, QualityCondition
+from trimtab.api.game.server import (
+    ALLOCATED,
+    IDLE,
+    KILL,
+    MAINTAINING,
+    WAIT_TO_BE_DELETED,
+    GameServer,
+    Override,
+    QualityCondition,
+)
 from trimtab.api.pod import Pod
 from trimtab.api.schema import Json
 from trimtab.api.size import Requirements
@@ -21,6 +31,7 @@ from trimtab_gameserver import verdicts
 from trimtab_gameserver.actions import Action, Event, Patch, metadata
 from trimtab_gameserver.allocation.grant import is_reserved
 from trimtab_gameserver.fleet.fleet import Server
+from trimtab_gameserver.qualities.occupancy import ends_match
 from trimtab_gameserver.qualities.template import TemplateError, render
 from trimtab_gameserver.server.report import status_write
 from trimtab_gameserver.server.surroundings import Surroundings
@@ -40,8 +51,14 @@ def fire(server: Server, around: Surroundings) -> list[Action]:
             for action in [] if each.permanent and acted_at else _matching(each, verdict):
                 acted_at = around.now.replace(microsecond=0)
                 edit.apply(each, action, verdict.result)
-                if action.ops_state and not _predates_allocation(verdict, game, pod, around.now):
-                    edit.set_ops_state(each, action, verdict.result, lambda: _objection(each, qualities, pod))  # noqa: B023
+                if action.ops_state and (state := edit.rendered_ops_state(each, action, verdict.result)):
+                    is_current = not _predates_allocation(verdict, game, pod, around.now)
+                    finished = is_current and ends_match(each, _asked_by(each, entry) if entry.status else None)
+                    objection = _objection(each, qualities, pod) if state == IDLE else ""
+                    if server.in_match:
+                        edit.set_ops_state_in_match(state, objection, is_current=is_current, finished=finished)
+                    else:
+                        edit.spec["opsState"] = objection or state
             entry = replace(verdict, last_action_transition_time=acted_at)
         entries.append(entry)
     if not changed:
@@ -62,12 +79,8 @@ def verdict_of(of: Quality, pod: Pod) -> QualityCondition | None:
 
 
 def allocated_since(game: GameServer, pod: Pod, now: datetime) -> datetime | None:
-    """A matchmaker that sets opsState by itself leaves no time, but the pod's label has one."""
-    if game.ops_state != ALLOCATED:
-        return None
-    synced = pod.metadata.labels.get(keys.OPS_STATE) == ALLOCATED
-    by_label = read_time(pod.metadata.annotations.get(keys.OPS_STATE_TIME)) if synced else now
-    return read_time(game.metadata.annotations.get(keys.ALLOCATED_AT)) or by_label
+    """A match that was begun by hand has no time until it is recorded."""
+    return (read_time(game.metadata.annotations.get(keys.ALLOCATED_AT)) or now) if in_match(game, pod) else None
 
 
 def _predates_allocation(verdict: QualityCondition, game: GameServer, pod: Pod, now: datetime) -> bool:
@@ -83,14 +96,19 @@ def _matching(of: Quality, verdict: QualityCondition) -> list[quality.Action]:
 
 def _objection(to: Quality, qualities: tuple[Quality, ...], pod: Pod) -> str:
     """The opsState on which another quality insists, such as Maintaining for as long as a health probe fails."""
-    insisted = ""
-    for other in qualities:
-        if other is not to and not other.permanent and (verdict := verdict_of(other, pod)):
-            for action in _matching(other, verdict):
-                with suppress(TemplateError):
-                    state = render(action.ops_state, verdict.result)
-                    insisted = state if state not in ("", IDLE) and labels.is_value(state) else insisted
-    return insisted
+    others = ((each, verdict_of(each, pod)) for each in qualities if each is not to and not each.permanent)
+    asked = [_asked_by(each, verdict) for each, verdict in others if verdict]
+    return next((state for state in reversed(asked) if state not in ("", IDLE)), "")
+
+
+def _asked_by(of: Quality, verdict: QualityCondition) -> str:
+    """The opsState that the verdict sets; empty if it sets none."""
+    asked = ""
+    for action in _matching(of, verdict):
+        with suppress(TemplateError):
+            state = render(action.ops_state, verdict.result)
+            asked = state if state and labels.is_value(state) else asked
+    return asked
 
 
 @dataclass
@@ -102,9 +120,20 @@ class _Edit:
     overrides: dict[str, Override] = field(default_factory=dict)
     warnings: list[Action] = field(default_factory=list)
 
-    def set_ops_state(self, of: Quality, action: quality.Action, result: str, objection: Callable[[], str]) -> None:
-        if state := self._rendered(of, "InvalidOpsState", action.ops_state, result, labels.is_value):
-            self.spec["opsState"] = (objection() or IDLE) if state == IDLE else state
+    def rendered_ops_state(self, of: Quality, action: quality.Action, result: str) -> str | None:
+        return self._rendered(of, "InvalidOpsState", action.ops_state, result, labels.is_value)
+
+    def set_ops_state_in_match(self, state: str, objection: str, *, is_current: bool, finished: bool) -> None:
+        """A None that does not report the match as finished leads back to Allocated."""
+        if state == IDLE and finished and objection != ALLOCATED:
+            self.annotations[keys.MATCH_OVER] = "true"
+            self.spec["opsState"] = objection or IDLE
+        elif state == IDLE and self.game.ops_state != ALLOCATED:
+            self.spec["opsState"] = ALLOCATED if objection in ("", WAIT_TO_BE_DELETED, KILL) else objection
+        elif state != IDLE and is_current:
+            self.spec["opsState"] = state
+        if self.spec.get("opsState") == MAINTAINING and self.game.ops_state != MAINTAINING:
+            self.annotations[keys.MAINTAINED_BY] = BY_QUALITY
 
     def apply(self, of: Quality, action: quality.Action, result: str) -> None:
         for name, written in (("Update", action.update_priority), ("Deletion", action.deletion_priority)):

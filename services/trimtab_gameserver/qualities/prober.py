@@ -14,6 +14,7 @@ from prometheus_client import Counter
 
 from trimtab.api.game import keys
 from trimtab.api.game.kinds import GAME_SERVER
+from trimtab.api.game.match import in_match
 from trimtab.api.game.quality import Probe
 from trimtab.api.kinds import POD
 from trimtab.api.meta import Key
@@ -24,6 +25,7 @@ from trimtab.runtime.service import Service
 from trimtab.runtime.telemetry import log
 from trimtab_gameserver.fleet.fleet import Server
 from trimtab_gameserver.qualities.firing import allocated_since
+from trimtab_gameserver.qualities.occupancy import tells_occupancy
 from trimtab_gameserver.qualities.probes import Result, run_probe
 from trimtab_gameserver.qualities.verdict import Streak, condition_after
 from trimtab_gameserver.view import View
@@ -38,6 +40,7 @@ class _Job(NamedTuple):
     name: str
     container: str
     probe: Probe
+    tells_occupancy: bool
 
 
 class _Jobs:
@@ -62,7 +65,10 @@ class Prober:
         if pod and server.present and pod.status.phase == "Running" and self._enabled():
             first = next(iter(server.revision.containers), "") if server.revision else ""
             qualities = server.fleet.spec.service_qualities
-            wanted = {_Job(pod.metadata.uid, q.name, q.container_name or first, q.with_defaults()) for q in qualities}
+            wanted = {
+                _Job(pod.metadata.uid, q.name, q.container_name or first, q.with_defaults(), tells_occupancy(q))
+                for q in qualities
+            }
         jobs = self._sets[server.fleet.owner.key]
         running = jobs.tasks.pop(server.key, {})
         for job in running.keys() - wanted:
@@ -103,7 +109,10 @@ class Prober:
                 async with jobs.turns[job.name, slow]:
                     started = clock.now()
                     result = await self._probe(key, job, started)
-                if result:
+                if result and self._says_nothing(key, job, result):
+                    _PROBES.labels("unanswered").inc()
+                    slow = result.timed_out
+                elif result:
                     _PROBES.labels("passed" if result.passed else "failed").inc()
                     streak, slow = streak.after(result.passed), result.timed_out
                     await self._publish(key, job, streak, result, started.replace(microsecond=0))
@@ -132,6 +141,11 @@ class Prober:
             body = {"status": {"conditions": [{"type": keys.GAME + job.name, **new}]}}
             with suppress(StaleError):
                 await self._writer.set_pod_status(pod, body)
+
+    def _says_nothing(self, key: Key, job: _Job, result: Result) -> bool:
+        """A game that is too busy to answer has not said that its players have come, or gone."""
+        is_silence = job.tells_occupancy and (result.timed_out or result.unreached)
+        return is_silence and in_match(self._view[GAME_SERVER].get(key), self._pod(key, job))
 
     def _pod(self, key: Key, job: _Job) -> Pod | None:
         pod = self._view[POD].get(key)

@@ -32,6 +32,7 @@ class Result(NamedTuple):
     passed: bool
     message: str = ""
     timed_out: bool = False
+    unreached: bool = False  # the connection failed, where more than a connection was asked for
 
 
 class _ExecStatus(Model, frozen=True):
@@ -85,7 +86,9 @@ async def run_probe(probe: Probe, pod: Pod, container: str, kube: Kube, http: ai
     ) as error:
         # In the same words each time, since a changed message is a write.
         refused = isinstance(getattr(error, "os_error", error), ConnectionRefusedError)
-        return Result(False, "connection refused" if refused else "the connection failed")
+        return Result(
+            False, "connection refused" if refused else "the connection failed", unreached=not probe.tcp_socket
+        )
 
 
 def _target(pod: Pod, container: str, port: int | str) -> tuple[str, int]:

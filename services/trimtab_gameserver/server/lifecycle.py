@@ -17,7 +17,7 @@ from trimtab_gameserver.actions import Action, Changes, Confirm, Delete, Patch, 
 from trimtab_gameserver.fleet.fleet import Lifecycle, Server
 from trimtab_gameserver.fleet.revision import Revision
 from trimtab_gameserver.fleet.rollout import fits_in_place
-from trimtab_gameserver.server import overrides
+from trimtab_gameserver.server import matches, overrides
 from trimtab_gameserver.server.hooks import holds, is_armed, moved_to, update_hook
 from trimtab_gameserver.server.mirror import change_events
 from trimtab_gameserver.server.surroundings import Surroundings
@@ -42,6 +42,8 @@ def advance(server: Server, around: Surroundings) -> list[Action]:
         return []
     if server.fleet.stall:
         return _settle(server, pod, now) if server.managed else []
+    if not server.managed and server.protected:
+        return _settle(server, pod, now)
     if not server.managed:
         return _delete(server, pod, now) if server.fenced or server.game is None else []
     if (update := _due_update(server)) is None:
@@ -58,7 +60,10 @@ def delete_finished(server: Server, _: Surroundings) -> list[Action]:
         return []
     unsaid = differences({keys.STATE: server.state.value}, pod.metadata.labels)  # it may have failed a moment ago
     why = verdicts.on_server(server, "remove", "Finished", f"its pod is deleted: it has ended as {pod.status.phase}")
-    return [Delete(POD, pod, why), *(change_events(game, pod, unsaid) if game else [])]
+    events = change_events(game, pod, unsaid) if game else []
+    if game and server.in_match:
+        events.append(matches.lost(game, f"its match is over: its pod has ended as {pod.status.phase}"))
+    return [Delete(POD, pod, why), *events]
 
 
 def clear_mark(server: Server, _: Surroundings) -> list[Action]:

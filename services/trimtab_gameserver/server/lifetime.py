@@ -1,10 +1,11 @@
 """A GameServer's lifetime. Under Cascade it is its pod's; under Delete it is its id's."""
 
+import msgspec
 from msgspec.structs import replace
 
 from trimtab.api.game import keys
 from trimtab.api.game.kinds import GAME_SERVER, WHOLE_SET
-from trimtab.api.game.server import ALLOCATED, IDLE, KILL, GameServer
+from trimtab.api.game.server import IDLE, GameServer
 from trimtab.api.kinds import POD
 from trimtab.api.labels import is_value
 from trimtab.api.schema import Json
@@ -14,18 +15,15 @@ from trimtab_gameserver.actions import (
     Confirm,
     Create,
     Delete,
-    Event,
     Patch,
-    WakeAt,
     WriteStatus,
     differences,
     metadata,
     owned_by,
 )
-from trimtab_gameserver.allocation.grant import revocation
 from trimtab_gameserver.fleet.fleet import Server
+from trimtab_gameserver.server import matches, restoration
 from trimtab_gameserver.server.surroundings import Surroundings
-from trimtab_gameserver.stored import read_time
 
 
 def delete_game(server: Server, _: Surroundings) -> list[Action]:
@@ -52,16 +50,17 @@ def forget_pod(server: Server, _: Surroundings) -> list[Action]:
         return []
     if game.metadata.annotations.get(keys.POD_UID) in (None, pod and pod.metadata.uid):
         return []
+    if pod and keys.MATCH in pod.metadata.annotations:  # then it is the annotation that was edited
+        return [Patch(GAME_SERVER, game, metadata(annotations={keys.POD_UID: pod.metadata.uid}))]
     confirm = Confirm(POD, server.key, pod)
     if game.status.service_qualities_conditions:
         return [confirm, WriteStatus(GAME_SERVER, game, replace(game.status, service_qualities_conditions=()))]
-    body = metadata(annotations={keys.POD_UID: None})
-    if keys.ALLOCATION_ID in game.metadata.labels and game.ops_state == ALLOCATED:
-        body["spec"] = {"opsState": IDLE}
+    body = matches.ending(game) if server.in_match else {}
+    body.setdefault("metadata", {}).setdefault("annotations", {})[keys.POD_UID] = None
     return [confirm, Patch(GAME_SERVER, game, body)]
 
 
-def create_game(server: Server, _: Surroundings) -> list[Action]:
+def create_game(server: Server, around: Surroundings) -> list[Action]:
     update, pod = server.fleet.update, server.pod
     if server.named_game or update is None:
         return []
@@ -69,12 +68,15 @@ def create_game(server: Server, _: Surroundings) -> list[Action]:
     if not (awaits_pod or (pod and pod.metadata.deletion_timestamp is None)):
         return []
     labels, annotations = _own_keys(server)
+    spec = {"opsState": IDLE, "updatePriority": 0, "deletionPriority": 0, "networkDisabled": False}
+    if former := around.deleted_game or restoration.from_pod(server, update):
+        labels, annotations = former.metadata.labels | labels, former.metadata.annotations | annotations
+        spec |= msgspec.to_builtins(former.spec)
     about = {
         "labels": update.labels | labels | ({} if server.managed else {keys.DELETING: "true"}),
         "annotations": update.annotations | annotations | {keys.TEMPLATE_HASH: update.metadata_hash},
         "ownerReferences": _owners(server),
     }
-    spec = {"opsState": IDLE, "updatePriority": 0, "deletionPriority": 0, "networkDisabled": False}
     return [Create(GAME_SERVER, server.key, {"metadata": about, "spec": spec})]
 
 
@@ -96,23 +98,6 @@ def tend_game(server: Server, _: Surroundings) -> list[Action]:
     if controller is None or controller.uid != owners[0]["uid"]:
         body.setdefault("metadata", {})["ownerReferences"] = owners
     return [Patch(GAME_SERVER, game, body)] if body else []
-
-
-def end_allocation(server: Server, around: Surroundings) -> list[Action]:
-    """Take back what a released allocation added, and kill a server whose allocation was never confirmed."""
-    if (game := server.game) is None or keys.ALLOCATION_ID not in game.metadata.labels:
-        return []
-    if game.ops_state != ALLOCATED:
-        return [Patch(GAME_SERVER, game, revocation(game, server.fleet.update))]
-    if (deadline := read_time(game.metadata.annotations.get(keys.CONFIRM_BY))) is None:
-        return []
-    if around.now < deadline:
-        return [WakeAt(deadline)]
-    # Not None: players may already have its address.
-    message = f"the allocation {game.metadata.labels[keys.ALLOCATION_ID]} was not confirmed in time"
-    why = verdicts.on_server(server, "kill", "AllocationExpired", f"set to Kill: {message}")
-    kill = Patch(GAME_SERVER, game, {"spec": {"opsState": KILL}}, why=why)
-    return [kill, Event(GAME_SERVER, game, "Warning", "AllocationExpired", message)]
 
 
 def _identity(server: Server) -> tuple[str, str]:

@@ -4,18 +4,21 @@ from collections.abc import Mapping
 
 from trimtab.api.game import keys
 from trimtab.api.game.kinds import GAME_SERVER
-from trimtab.api.game.server import MAINTAINING, GameServer, GameServerSpec, State
+from trimtab.api.game.match import Match
+from trimtab.api.game.server import IDLE, MAINTAINING, WAIT_TO_BE_DELETED, GameServer, GameServerSpec, State
 from trimtab.api.kinds import POD
 from trimtab.api.labels import is_value
-from trimtab.api.placement import SAFE_TO_EVICT
+from trimtab.api.placement import DO_NOT_DISRUPT, EVICTION_BANS, SAFE_TO_EVICT
 from trimtab.api.pod import Pod
-from trimtab_gameserver.actions import Action, Changes, Event, Patch, differences, metadata
+from trimtab_gameserver.actions import Action, Changes, Event, Patch, WakeAt, differences, metadata
 from trimtab_gameserver.fleet.fleet import Server
 from trimtab_gameserver.fleet.revision import Revision
 from trimtab_gameserver.networks.upkeep import blocks_update, network_status
+from trimtab_gameserver.server import matches
 from trimtab_gameserver.server.surroundings import Surroundings
 from trimtab_gameserver.stored import canonical, stamp
 
+_PROTECTION = {keys.PROTECTED, *EVICTION_BANS}
 _ANNOUNCED = {
     keys.STATE: "State",
     keys.OPS_STATE: "OpsState",
@@ -29,16 +32,16 @@ def mirror(server: Server, around: Surroundings) -> list[Action]:
     pod, game, revision = server.pod, server.game, server.revision
     if pod is None or revision is None or (game is None and pod.metadata.deletion_timestamp is None):
         return []
+    if game and (until := matches.allocators_turn(game, pod, around.now)):
+        return [WakeAt(until)]
     labels, annotations = mirrored(server, revision, around) if game else ({keys.STATE: State.DELETING}, {})
     labels, annotations = differences(labels, pod.metadata.labels), differences(annotations, pod.metadata.annotations)
-    if (
-        keys.PROTECTED in annotations
-    ):  # the template may set the cluster autoscaler's key too, so ours tells whose it is
-        annotations[SAFE_TO_EVICT] = "false" if server.protected else revision.annotations.get(SAFE_TO_EVICT)
     if not (labels or annotations):
         return []
     events = change_events(game, pod, labels) if game else []
-    return [Patch(POD, pod, metadata(labels, annotations), fenced=False), *events]
+    # The allocator may have protected the pod since it was seen.
+    unprotects = not server.protected and not _PROTECTION.isdisjoint([*labels, *annotations])
+    return [Patch(POD, pod, metadata(labels, annotations), fenced=unprotects), *events]
 
 
 def mirrored(server: Server, revision: Revision, around: Surroundings) -> tuple[Changes, Changes]:
@@ -58,14 +61,16 @@ def mirrored(server: Server, revision: Revision, around: Surroundings) -> tuple[
         keys.POD_NAME: server.key.name,
         keys.POD_INDEX: str(server.id),
         keys.UPDATE_BLOCKER: None,
+        keys.PROTECTED: str(server.protected).lower(),
         **{key: value if is_value(value) else "" for key, value in fields.items()},  # -1 is no label value
     }
     annotations: dict[str, str | None] = {
-        keys.PROTECTED: "true" if server.protected else None,
+        keys.PROTECTED: None,  # it is a label, since a budget selects by it
         keys.OVERFLOW: "true" if server.protected and server.id in server.fleet.overflow else None,
+        **_for_node_autoscalers(server, revision),
     }
-    if server.protected and pod is None:
-        annotations[SAFE_TO_EVICT] = "false"
+    if game and pod and server.in_match and (record := matches.record_for(game, pod)) and record != Match.on(pod):
+        annotations[keys.MATCH] = str(record)
     for label, time in ((keys.STATE, keys.STATE_TIME), (keys.OPS_STATE, keys.OPS_STATE_TIME)):
         if labels[label] != old_labels.get(label) or time not in old_annotations:
             annotations[time] = stamp(around.now)
@@ -79,6 +84,21 @@ def mirrored(server: Server, revision: Revision, around: Surroundings) -> tuple[
         if network.stays_reachable:
             labels[keys.UPDATE_BLOCKER] = str(blocks_update(server, network, around)).lower()
     return labels, annotations
+
+
+def _for_node_autoscalers(server: Server, revision: Revision) -> Changes:
+    """The template's word stands on an unprotected pod, and so does an edit, until the server's use changes."""
+    if server.protected:
+        return EVICTION_BANS
+    is_idle = server.ops_state in (IDLE, WAIT_TO_BE_DELETED)
+    wanted = {
+        SAFE_TO_EVICT: revision.annotations.get(SAFE_TO_EVICT, "true" if is_idle else None),
+        DO_NOT_DISRUPT: revision.annotations.get(DO_NOT_DISRUPT),
+    }
+    labels, annotations = (server.pod.metadata.labels, server.pod.metadata.annotations) if server.pod else ({}, {})
+    if labels.get(keys.PROTECTED) == "false" and labels.get(keys.OPS_STATE) == server.ops_state:
+        return {key: value for key, value in wanted.items() if key not in annotations}
+    return wanted
 
 
 def _synced(of_game: Mapping[str, str], of_pod: Mapping[str, str]) -> Changes:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from trimtab.api import quantity, size_requests
 from trimtab.api.game import keys
 from trimtab.api.game.kinds import GAME_SERVER
-from trimtab.api.game.server import Override
+from trimtab.api.game.server import GameServer, Override
 from trimtab.api.kinds import POD
 from trimtab.api.meta import Model
 from trimtab.api.pod import Pod
 from trimtab.api.schema import Json
 from trimtab.api.size import RESOURCES, Requirements, ResourceList
-from trimtab_gameserver.actions import Action, Event, Patch, differences, metadata
+from trimtab_gameserver.actions import Action, Confirm, Event, Patch, differences, metadata
 from trimtab_gameserver.fleet.fleet import Server
 from trimtab_gameserver.fleet.revision import Revision
 from trimtab_gameserver.server.surroundings import Surroundings
@@ -78,9 +78,12 @@ def apply_images(server: Server, _: Surroundings) -> list[Action]:
     stale = [
         each.name for each in pod.spec.containers if each.name in concerned and each.image != wanted.get(each.name)
     ]
+    if stale and _must_not_restart(server):
+        return [_deferred(server.game, f"the image of {stale[0]}")]
     record = differences({keys.OVERRIDDEN_IMAGES: ",".join(sorted(overridden)) or None}, pod.metadata.annotations)
     body = metadata(annotations=record) | image_changes({name: wanted[name] for name in stale if name in wanted})
-    return [Patch(POD, pod, body)] if body else []
+    confirm = [Confirm(GAME_SERVER, server.key, server.game, unchanged=True)] if stale else []
+    return [*confirm, Patch(POD, pod, body)] if body else []
 
 
 def apply_sizes(server: Server, _: Surroundings) -> list[Action]:
@@ -97,13 +100,35 @@ def apply_sizes(server: Server, _: Surroundings) -> list[Action]:
     if (own := overridden_sizes(server, revision)) and (objection := size_requests.objection(pod, own)):
         complaints.append(("ResizeRefused", f"spec.containers: the running pod cannot take this size: {objection}"))
     actions: list[Action] = [Event(GAME_SERVER, game, "Warning", *complaint) for complaint in complaints]
-    if change := differences({size_requests.OVERRIDE: size_request(server, pod, revision)}, pod.metadata.annotations):
+    request = size_request(server, pod, revision)
+    if change := differences({size_requests.OVERRIDE: request}, pod.metadata.annotations):
+        if _must_not_restart(server) and (name := _restarted_by(request, pod)):
+            return [*actions, _deferred(game, f"the size of {name}")]
         actions.append(Patch(POD, pod, metadata(annotations=change)))
     return actions
 
 
 class _Request(Model, frozen=True):
     containers: Sizes = {}
+
+
+def _must_not_restart(server: Server) -> bool:
+    return server.in_match and server.protected
+
+
+def _deferred(game: GameServer, what: str) -> Event:
+    message = f"spec.containers: {what} changes after the match, since that restarts the container"
+    return Event(GAME_SERVER, game, "Normal", "OverrideDeferred", message)
+
+
+def _restarted_by(request: str | None, pod: Pod) -> str:
+    """A container whose resizePolicy would restart it for this request; empty if there is none."""
+    for name, size in (read_json(request, _Request) or _Request()).containers.items():
+        if container := pod.container(name):
+            changed = _changed(container.resources, size)
+            if any(container.restarts_on_resize(resource) for resource in changed.requests | changed.limits):
+                return name
+    return ""
 
 
 def _given(server: Server) -> tuple[Override, ...]:

@@ -28,9 +28,10 @@ from trimtab_gameserver.networks.shared_ports import SharedPorts
 from trimtab_gameserver.qualities.firing import fire
 from trimtab_gameserver.qualities.prober import Prober
 from trimtab_gameserver.role import ESSENTIAL
-from trimtab_gameserver.server import birth, claims, hooks, lifecycle, lifetime, overrides
+from trimtab_gameserver.server import birth, claims, hooks, lifecycle, lifetime, matches, overrides
 from trimtab_gameserver.server.mirror import mirror
 from trimtab_gameserver.server.report import report
+from trimtab_gameserver.server.restoration import DeletedGames
 from trimtab_gameserver.server.surroundings import Surroundings
 from trimtab_gameserver.view import View, owner_by_name, server_of
 from trimtab_gameserver.writer import HeldError, Mandate, Outcome, StaleError, Writer
@@ -38,8 +39,9 @@ from trimtab_gameserver.writer import HeldError, Mandate, Outcome, StaleError, W
 Step = Callable[[Server, Surroundings], list[Action]]
 
 STEPS: tuple[Step, ...] = (
-    *(birth.adopt_pod, lifetime.delete_game, lifetime.forget_pod, lifetime.end_allocation, birth.create_pod),
-    *(hooks.set_gates, lifetime.create_game, lifetime.tend_game, fire),
+    *(birth.adopt_pod, lifetime.delete_game, lifetime.forget_pod, matches.clear_match, birth.create_pod),
+    *(hooks.set_gates, lifetime.create_game, matches.keep_match, lifetime.tend_game),
+    *(matches.notice_loss, matches.expire_allocation, fire),
     *(lifecycle.advance, overrides.apply_images, overrides.apply_sizes),
     *(upkeep.keep_objects, mirror, report, lifecycle.clear_mark, upkeep.warn),
     *(lifecycle.delete_finished, claims.retain),
@@ -68,6 +70,7 @@ class Servers:
         self._working: dict[Key, asyncio.Task[Any] | None] = {}
         self._ports = HostPorts(host_ports)
         self._shared_ports = SharedPorts()
+        self._deleted_games = DeletedGames(view)
         self._refusal_listeners: list[Callable[[Key], None]] = []
         self._pods_on = view[POD].index(lambda pod: [pod.spec.node_name])
         self._queue = service.controller(
@@ -199,6 +202,7 @@ class Servers:
             ingress=view[INGRESS].get(server.key),
             claims={claim.key.name: claim for claim in found if claim},
             volumes={volume.key.name: volume for volume in volumes if volume},
+            deleted_game=self._deleted_games.get(server.key),
             take_ports=partial(self._ports.take, server.key),
             take_listeners=partial(self._shared_ports.take, server.key),
         )

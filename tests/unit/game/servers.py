@@ -81,6 +81,7 @@ def servers_of(fleet, written):
             number,
             labels={} if number in fleet.managed or "stray" in doing else {keys.DELETING: "true"},
             annotations={keys.UPDATING: fleet.update.name} if "marked" in doing else {},
+            status={"currentState": "NotReady" if "down" in doing else "Ready"},
             opsState=OPS_STATES[letter],
             deletionPriority=priority or 0,
             updatePriority=priority or 0,

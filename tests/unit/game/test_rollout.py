@@ -9,7 +9,7 @@ from tests.unit.game.servers import NEW, NOW, OLD, fleet_of, ids_in, owner_of, r
 from trimtab_gameserver.fleet.rollout import roll
 from trimtab_gameserver.fleet.validation import wanted_revision
 
-PROTECT = {"protectedOpsStates": ["Allocated"]}
+UNPROTECTED = {"protectedOpsStates": []}
 
 
 def rolled(written, spec=None, **strategy):
@@ -21,8 +21,8 @@ def rolled(written, spec=None, **strategy):
 STARTS = {
     "by priority, then by id": (rolled("0 1:10 2"), [1, 2, 0]),
     "the partition is a count": (rolled("0 1:10 2", partition=2), [1]),
-    "opsState is no key": (rolled("0:5 1A:5 2 3M"), [1, 0, 3, 2]),
-    "a protected server is passed over": (rolled("0:5 1A:5 2 3M", PROTECT), [0, 3, 2]),
+    "opsState is no key": (rolled("0:5 1A:5 2 3M", UNPROTECTED), [1, 0, 3, 2]),
+    "a protected server is passed over": (rolled("0:5 1A:5 2 3M"), [0, 3, 2]),
     "within the budget": (rolled("0 1 2 3 4", maxUnavailable="50%"), [4, 3]),
     "a percentage is at least 1": (rolled("0 1 2", maxUnavailable="1%"), [2]),
     "a broken server further down is not blocked": (rolled("0(down) 1 2", maxUnavailable=1), [0]),
@@ -52,7 +52,7 @@ def test_creation_waits_for_unavailable_pods():
 
 
 def test_overflow_is_what_protection_alone_holds_back():
-    assert [rolled("0A 1A 2", PROTECT, partition=count).overflow for count in (0, 1, 2)] == [{0, 1}, {1}, set()]
+    assert [rolled("0A 1A 2", partition=count).overflow for count in (0, 1, 2)] == [{0, 1}, {1}, set()]
 
 
 def test_the_hash_is_of_the_template_and_the_network_alone():

@@ -1,5 +1,7 @@
 """The id computation and the deletion order. The first 14 cases and 3 orders have OpenKruise Game's own results."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +14,7 @@ from trimtab_gameserver.fleet import scaling
 from trimtab_gameserver.fleet.fleet import Server
 
 RESERVE = {"scaleStrategy": {"scaleDownStrategyType": "ReserveIds"}}
-PROTECT = {"protectedOpsStates": ["Allocated"]}
+UNPROTECTED = {"protectedOpsStates": []}
 
 # The servers; reserved before, reserved now, implicit; replicas. Then managed, implicit, and whatever else applies.
 CASES = {
@@ -30,7 +32,7 @@ CASES = {
     "opsState outranks priority": ("0:10 2W 3 4M", "1", "1", "", 3, "0,3,4", "2", {}),
     "a reservation outranks opsState": ("0:10 2W 3 4M", "1", "0,1", "", 3, "2-4", "", {}),
     "growth fills every gap": ("0:10 2W 4M", "1", "", "3", 5, "0-4", "", {}),
-    "reserving at the same count replaces": ("0 1A 2", "", "1", "", 3, "0,2,3", "", {}),
+    "reserving at the same count replaces": ("0 1 2", "", "1", "", 3, "0,2,3", "", {}),
     "priorities are numbers": ("0:9 1:10 2:-1 3", "", "", "", 2, "2,3", "0,1", {}),
     "ReserveIds reserves the victims": ("0 1W 2 3", "", "", "", 2, "0,2", "", {"spec": RESERVE, "reserved": "1,3"}),
     "and no id just released": ("1 3 4 5 6", "0,2", "0,4", "", 3, "1,3,5", "2", {"spec": RESERVE, "reserved": "0,4,6"}),
@@ -39,9 +41,9 @@ CASES = {
     "a kill during growth": ("0 1K 2", "", "", "", 5, "0,2-4", "1", {"replicas": 4}),
     "a pod in flux goes first": ("0 1(term) 2 3A", "", "", "", 3, "0,2,3", "1", {}),
     "an id without a pod keeps its place": ("0 3 5(gone)", "", "", "1,2,4", 4, "0,1,3,5", "2,4", {}),
-    "without protection": ("0A 1 2A 3A", "", "", "", 1, "0", "1-3", {}),
-    "with protection": ("0A 1 2A 3A", "", "", "", 1, "0,2,3", "1", {"spec": PROTECT, "overflow": {2, 3}}),
-    "a reservation outranks protection": ("0A", "", "0", "", 1, "1", "", {"spec": PROTECT}),
+    "without protection": ("0A 1 2A 3A", "", "", "", 1, "0", "1-3", {"spec": UNPROTECTED}),
+    "with protection": ("0A 1 2A 3A", "", "", "", 1, "0,2,3", "1", {"overflow": {2, 3}}),
+    "a reserved id leaves, and its match goes on": ("0A", "", "0", "", 1, "1", "", {"overflow": {0}}),
     "a server that was never fenced is a member": ("0", "", "", "", 2, "0,7", "", {"draining": "7A(stray)"}),
 }
 
@@ -72,7 +74,8 @@ def test_the_ids(case):
         ("0:10 1M 2W 3", [2, 0, 3, 1]),
         ("0A 1M 2W 3", [2, 3, 0, 1]),
         ("0A 1M 2W 3 4K 5X", [4, 2, 5, 3, 0, 1]),
-        ("0:high 1(down) 2", [2, 1, 0]),
+        ("0:high 1 2", [2, 1, 0]),
+        ("0(down) 1(term) 2 3:1 4M(down)", [3, 1, 0, 2, 4]),
     ],
 )
 def test_the_deletion_order(written, order):
@@ -121,7 +124,7 @@ SMALL_SETS = st.sets(st.integers(0, 24))
     st.booleans(),
 )
 def test_any_pass_keeps_its_promises_and_the_next_changes_nothing(letters, reserved, replicas, reserve_victims):
-    spec = PROTECT | (RESERVE if reserve_victims else {})
+    spec = RESERVE if reserve_victims else {}
     written = " ".join(f"{id_}{letter}" for id_, letter in letters.items())
     _, _, result = planned(written, reserved=str(Ids.of(reserved)), replicas=replicas, **spec)
     managed = set(result.managed)
@@ -133,7 +136,7 @@ def test_any_pass_keeps_its_promises_and_the_next_changes_nothing(letters, reser
 
     written = " ".join(f"{id_}{letters.get(id_, '')}" for id_ in managed)
     stored = str(result.reserved), str(result.reserved), str(result.implicit)
-    assert planned(written, *stored, result.replicas, **spec)[2] == result
+    assert planned(written, *stored, result.replicas, **spec)[2] == replace(result, overflow=result.overflow - reserved)
 
 
 @given(SMALL_SETS, SMALL_SETS)

@@ -51,11 +51,13 @@ ALLOCATION_KEYS = OURS + "allocation-keys"
 MAINTAINED_BY = OURS + "maintained-by"  # who set Maintaining during a match
 BACKFILLS = OURS + "backfills"
 SEEDED = OURS + "seeded"  # a hash of the set's counters and lists, when it was given them
+MATCH_OVER = OURS + "match-over"  # ends a match whatever the opsState, unless that is Allocated
 FENCED_FOR = OURS + "fenced-for"
 
 # Annotations of a set
 RESERVED_IDS = GAME + "reserve-ids"
 MANAGED_IDS = OURS + "managed-ids"
+SURGE_IDS = OURS + "surge-ids"
 IMPLICIT_IDS = OURS + "implicit-ids"
 APPLIED_REPLICAS = OURS + "applied-replicas"  # what a manifest last gave it, to tell a revert from a change
 

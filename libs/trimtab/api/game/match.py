@@ -13,7 +13,7 @@ import msgspec
 from trimtab.api.game import keys
 from trimtab.api.game.server import ALLOCATED, IDLE, KILL, WAIT_TO_BE_DELETED, GameServer
 from trimtab.api.meta import Model, Time
-from trimtab.api.placement import DO_NOT_DISRUPT, EVICTION_BANS, SAFE_TO_EVICT
+from trimtab.api.placement import EVICTION_BANS
 from trimtab.api.pod import Pod
 from trimtab.api.schema import Json
 
@@ -49,9 +49,12 @@ class Match(Model, frozen=True):
         except (KeyError, msgspec.DecodeError, RecursionError):
             return None
 
+    def __str__(self) -> str:
+        return msgspec.json.encode(self).decode()
+
     def patch(self) -> Json:
         """Records the match on a pod and protects the pod. It follows the write that allocates the GameServer."""
-        annotations = {keys.MATCH: msgspec.json.encode(self).decode(), **EVICTION_BANS}
+        annotations = {keys.MATCH: str(self), **EVICTION_BANS}
         return {"metadata": {"labels": {keys.PROTECTED: "true"}, "annotations": annotations}}
 
 
@@ -73,14 +76,10 @@ def is_recorded(game: GameServer | None, pod: Pod | None) -> bool:
     )
 
 
-def eviction_annotations(*, protected: bool, template: dict[str, str]) -> dict[str, str | None]:
-    """For node autoscalers. cluster-autoscaler keeps the node of a pod with local storage unless it is told not to."""
-    if protected:
-        return {**EVICTION_BANS}
-    return {SAFE_TO_EVICT: template.get(SAFE_TO_EVICT, "true"), DO_NOT_DISRUPT: template.get(DO_NOT_DISRUPT)}
-
-
 def _is_ended(game: GameServer) -> bool:
-    if game.spec.ops_state == IDLE:
-        return game.metadata.annotations.get(keys.MAINTAINED_BY) != BY_HAND
-    return game.spec.ops_state in (WAIT_TO_BE_DELETED, KILL)
+    annotations = game.metadata.annotations
+    if game.spec.ops_state in (WAIT_TO_BE_DELETED, KILL) or keys.MATCH_OVER in annotations:
+        return True
+    # One that was replaced whole has lost our annotations, and its None is only the manifest's.
+    is_whole = keys.POD_UID in annotations or is_recorded(game, None)
+    return game.spec.ops_state == IDLE and is_whole and annotations.get(keys.MAINTAINED_BY) != BY_HAND

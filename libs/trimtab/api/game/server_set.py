@@ -16,7 +16,9 @@ from trimtab.api.labels import VALUE_PATTERN
 from trimtab.api.meta import Condition, Model, Object, ObjectMeta
 from trimtab.api.schema import OPEN, checked, doc, keyed_by, rule, rules
 
-_BUDGET = checked(minimum=1, pattern=r"^(100|[1-9]?[0-9])%$")
+_PERCENTAGE = r"^(100|[1-9]?[0-9])%$"
+_BUDGET = checked(minimum=1, pattern=_PERCENTAGE)
+_SHARE = checked(minimum=0, pattern=_PERCENTAGE)
 _ReservedId = Annotated[int | str, checked(minimum=0, pattern=r"^ *[0-9]{1,18} *(- *[0-9]{1,18} *)?$")]
 _OpsState = Annotated[str, checked(pattern=VALUE_PATTERN, minLength=1, maxLength=63)]
 _APPLIERS = ("kubectl-client-side-apply", "kubectl-replace", "helm", "argocd-controller")  # not on the server side
@@ -56,18 +58,28 @@ class RollingUpdate(Model, frozen=True):
     """The pace and the method of an update."""
 
     partition: Annotated[int, doc("How many servers stay on an old revision."), checked(minimum=0)] = 0
-    max_unavailable: Annotated[int | str, doc("A count, or a percentage of replicas. 1 if absent."), _BUDGET] = 1
+    max_unavailable: Annotated[int | str, doc("A count, or a percentage of replicas. 1 if absent."), _SHARE] = 1
+    max_surge: Annotated[
+        int | str | None, doc("Extra servers during an update. If absent, 25% with autoscaling and else 0."), _SHARE
+    ] = None
     pod_update_policy: Literal["ReCreate", "InPlaceIfPossible", "InPlaceOnly"] = "ReCreate"
     paused: bool = False
     in_place_update_strategy: InPlaceStrategy = InPlaceStrategy()
     min_ready_seconds: Annotated[int, checked(minimum=0, maximum=300)] = 0
 
 
+_PROGRESSES = rule(
+    "!has(self.maxUnavailable) || self.maxUnavailable != 0"
+    " || (has(self.maxSurge) && self.maxSurge != 0 && self.maxSurge != '0%')",
+    "maxUnavailable can be 0 only with a maxSurge above 0",
+)
+
+
 class UpdateStrategy(Model, frozen=True):
     """How a new template reaches running servers."""
 
     type: Literal["RollingUpdate", "OnDelete"] = "RollingUpdate"
-    rolling_update: RollingUpdate = RollingUpdate()
+    rolling_update: Annotated[RollingUpdate, rules(_PROGRESSES)] = RollingUpdate()
 
 
 class Hook(Model, frozen=True):
@@ -130,9 +142,11 @@ class SetSpec(Model, frozen=True):
     ] = ()
     protected_ops_states: Annotated[
         tuple[_OpsState, ...],
-        doc("Servers in these opsStates are spared by scale-down, updates and eviction."),
+        doc(
+            "Servers in a match, and in these opsStates, are spared by scale-down, updates and eviction. [] spares none."
+        ),
         checked(maxItems=32),
-    ] = ()
+    ] = (ALLOCATED,)
     autoscaling: Annotated[Autoscaling | None, ORDERED_BOUNDS] = None
     counters: Annotated[dict[str, Counter], doc("What each new server starts with."), checked(maxProperties=100)] = {}
     lists: Annotated[dict[str, ValueList], doc("What each new server starts with."), checked(maxProperties=100)] = {}
