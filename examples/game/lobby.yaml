@@ -5,7 +5,6 @@ metadata:
   name: lobby
 spec:
   replicas: 3
-  protectedOpsStates: [Allocated]
   autoscaling:
     minAvailable: 3
     maxAvailable: 6

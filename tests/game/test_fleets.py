@@ -35,6 +35,7 @@ async def test_a_set_runs_its_servers_and_then_writes_nothing(arena):
         "apps.kubernetes.io/pod-index": "2",
         "controller-revision-hash": arena.owner().status.update_revision,
         "lifecycle.apps.kruise.io/state": "Normal",
+        "trimtab.io/protected": "false",
     }
     game = await arena.read(GAME_SERVER.path(*arena.key(2)))
     assert game["metadata"]["labels"].items() >= {("map", "dust"), (keys.NODE_NAME, pod["spec"]["nodeName"])}
@@ -283,7 +284,7 @@ async def test_an_edit_of_the_stored_ids_removes_no_server(arena):
 @scenario
 async def test_finished_servers_go_while_idle_ones_start(arena):
     rule = {"minAvailable": 5, "maxReplicas": 12, "scaleDownDelaySeconds": 1}
-    await arena.create(0, autoscaling=rule, protectedOpsStates=["Allocated"])
+    await arena.create(0, autoscaling=rule)
     await arena.until(lambda: list(arena.states().values()) == ["Ready"] * 5)
     for match in range(4):
         taken = [await arena.take(f"match-{match}-{half}") for half in "ab"]

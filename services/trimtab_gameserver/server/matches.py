@@ -22,6 +22,7 @@ from trimtab_gameserver.stored import read_time, stamp
 
 _ALLOCATORS_TURN = timedelta(seconds=2)
 _RESOLUTION = timedelta(seconds=1)  # of a container's start time
+_LATEST_NEWS = timedelta(minutes=1)  # beyond which it is the clocks that differ
 
 
 def keep_match(server: Server, around: Surroundings) -> list[Action]:
@@ -108,7 +109,7 @@ def record_for(game: GameServer, pod: Pod) -> Match | None:
     if record := _record_of(game, pod):
         return record
     since = read_time(game.metadata.annotations.get(keys.ALLOCATED_AT))
-    return since and Match.beginning(pod, since, game.metadata.labels.get(keys.ALLOCATION_ID, ""))
+    return Match.beginning(pod, since, game.metadata.labels.get(keys.ALLOCATION_ID, "")) if since else None
 
 
 def allocators_turn(game: GameServer, pod: Pod, now: datetime) -> datetime | None:
@@ -137,8 +138,10 @@ def _has_lost_its_match(game: GameServer, pod: Pod, status: ContainerStatus) -> 
     run = record.runs.get(status.name, Run())
     if status.restart_count <= run.restarts:
         return run.started_at is not None and pod.is_stopped(status.name)
+    if started_at is None or run.started_at in (None, started_at):
+        return True
     # The kubelet's news of a restart just before the allocation may come after it.
-    return not (started_at and run.started_at and run.started_at < started_at <= record.since - _RESOLUTION)
+    return not _RESOLUTION <= record.since - started_at <= _LATEST_NEWS
 
 
 def _is_of_another_pod(game: GameServer, pod: Pod) -> bool:

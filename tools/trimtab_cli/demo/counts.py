@@ -45,7 +45,6 @@ def cast(load: dict[str, str]) -> list[Json]:
     game = {"name": "game", "image": "example/game", "resources": guaranteed("10m")}
     fleet = {
         "replicas": 2,
-        "protectedOpsStates": ["Allocated"],
         "autoscaling": {"minAvailable": 2, "maxAvailable": 3, "maxReplicas": 8},
         "gameServerTemplate": {"spec": {"containers": [game], **on_node("node-2")}},
     }
