@@ -505,8 +505,7 @@ spec:
                   - rule: '[has(self.exec), has(self.httpGet), has(self.tcpSocket), has(self.grpc)].exists_one(given, given)'
                     message: give exactly one of exec, httpGet, tcpSocket and grpc
               protectedOpsStates:
-                description: Servers in a match, and in these opsStates, are spared by scale-down, updates and eviction. []
-                  spares none.
+                description: Scale-down, updates and eviction spare matches, and these opsStates. An empty list spares nothing.
                 maxItems: 32
                 type: array
                 items:

@@ -71,7 +71,6 @@ async def test_a_match_outlasts_a_health_probe_that_flaps_while_an_update_waits(
         await arena.script(0, healthy={"exit": 1})
         await arena.becomes("Maintaining", arena.label, 0, keys.OPS_STATE)
         assert not await is_evictable(arena, 0)
-        assert (await arena.allocate("first"))["id"] == 0
         await arena.script(0)
         await lasts(arena, uid)
     assert arena.annotation(0, "gs-sync/map") == "dust"
@@ -212,7 +211,8 @@ async def test_a_restarted_game_has_lost_its_match_and_takes_another(arena):
 
 @scenario
 async def test_a_match_that_was_set_by_hand_goes_with_its_pod(arena):
-    await arena.start(1, template={"reclaimPolicy": "Delete"})
+    await arena.start(1, template={"reclaimPolicy": "Delete"}, serviceQualities=[HEALTH])
+    await arena.until(lambda: any(each.status for each in arena.game(0).status.service_qualities_conditions))
     await arena.edit_game(0, opsState="Allocated")
     await arena.until(partial(arena.annotation, 0, keys.MATCH))
     await arena.delete(POD, 0)

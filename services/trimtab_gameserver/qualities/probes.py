@@ -86,9 +86,8 @@ async def run_probe(probe: Probe, pod: Pod, container: str, kube: Kube, http: ai
     ) as error:
         # In the same words each time, since a changed message is a write.
         refused = isinstance(getattr(error, "os_error", error), ConnectionRefusedError)
-        return Result(
-            False, "connection refused" if refused else "the connection failed", unreached=not probe.tcp_socket
-        )
+        message = "connection refused" if refused else "the connection failed"
+        return Result(False, message, unreached=not probe.tcp_socket)
 
 
 def _target(pod: Pod, container: str, port: int | str) -> tuple[str, int]:

@@ -53,7 +53,7 @@ def forget_pod(server: Server, _: Surroundings) -> list[Action]:
     if pod and keys.MATCH in pod.metadata.annotations:  # then it is the annotation that was edited
         return [Patch(GAME_SERVER, game, metadata(annotations={keys.POD_UID: pod.metadata.uid}))]
     confirm = Confirm(POD, server.key, pod)
-    if game.status.service_qualities_conditions:
+    if any(each.status for each in game.status.service_qualities_conditions):
         return [confirm, WriteStatus(GAME_SERVER, game, replace(game.status, service_qualities_conditions=()))]
     body = matches.ending(game) if server.in_match else {}
     body.setdefault("metadata", {}).setdefault("annotations", {})[keys.POD_UID] = None

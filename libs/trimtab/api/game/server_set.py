@@ -142,9 +142,7 @@ class SetSpec(Model, frozen=True):
     ] = ()
     protected_ops_states: Annotated[
         tuple[_OpsState, ...],
-        doc(
-            "Servers in a match, and in these opsStates, are spared by scale-down, updates and eviction. [] spares none."
-        ),
+        doc("Scale-down, updates and eviction spare matches, and these opsStates. An empty list spares nothing."),
         checked(maxItems=32),
     ] = (ALLOCATED,)
     autoscaling: Annotated[Autoscaling | None, ORDERED_BOUNDS] = None
