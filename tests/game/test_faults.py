@@ -43,7 +43,6 @@ class Walk:
     async def start(self):
         await self.arena.start(
             4,
-            protectedOpsStates=["Allocated"],
             updateStrategy=rolling("InPlaceIfPossible" if self.in_place else "ReCreate", maxUnavailable=2),
             template={"reclaimPolicy": ("Cascade", "Delete")[self.seed // 2 % 2]},
             scaleStrategy={"scaleDownStrategyType": "ReserveIds" if self.seed % 3 == 1 else "General"},
@@ -107,11 +106,15 @@ class Walk:
         def is_at_rest():
             owner, games = arena.owner(), arena.games()
             busy = {id_ for id_, game in games.items() if game.ops_state == "Allocated"}
+            reserved = Ids.from_entries(owner.spec.reserve_game_server_ids)
+            leaving = {id_ for id_ in busy if id_ in reserved}  # once their matches are over
+            members = [id_ for id_ in games if id_ not in leaving]
             image = owner.spec.game_server_template.spec["containers"][0]["image"]
             return (
-                arena.ids() == list(games) == list(Ids.parse(arena.managed()))
-                and len(games) == max(owner.spec.replicas, len(busy))
-                and not any(id_ in Ids.from_entries(owner.spec.reserve_game_server_ids) for id_ in games)
+                arena.ids() == list(games)
+                and members == list(Ids.parse(arena.managed()))
+                and len(members) == max(owner.spec.replicas, len(busy - leaving))
+                and not any(id_ in reserved for id_ in members)
                 and all(game.status.current_state == "Ready" and game.ops_state != "Kill" for game in games.values())
                 and all(arena.images().get(id_) == image for id_ in games.keys() - busy)
             )
@@ -121,15 +124,13 @@ class Walk:
 
     def judge(self):
         """Returns how many endings of a pod, and changes of an image, it has judged."""
-        owner, pods, games, dropped, judged = None, {}, {}, set(), 0
+        pods, games, dropped, judged = {}, {}, set(), 0
         for version, item in sorted(self.versions.items()):
             if isinstance(item, WHOLE_SET.type):
-                owner, acted_on = item, Ids.parse(item.metadata.annotations.get(keys.RESERVED_IDS, ""))
+                acted_on = Ids.parse(item.metadata.annotations.get(keys.RESERVED_IDS, ""))
                 managed = Ids.parse(item.metadata.annotations.get(keys.MANAGED_IDS, ""))
                 assert not any(id_ in acted_on for id_ in managed), f"a reserved id is managed at {version}"
                 for id_, pod in pods.items():
-                    if id_ in Ids.from_entries(owner.spec.reserve_game_server_ids):
-                        self.sabotaged.add(pod.metadata.uid)  # a reservation beats protection
                     if id_ not in managed:
                         dropped.add(pod.metadata.uid)
                 continue
@@ -140,8 +141,6 @@ class Walk:
             before, pods[id_], uid, game = pods.get(id_), item, item.metadata.uid, games.get(id_)
             if id_ not in managed:
                 dropped.add(uid)
-            if id_ in Ids.from_entries(owner.spec.reserve_game_server_ids):
-                self.sabotaged.add(uid)
             if before is None or before.metadata.uid in self.sabotaged:
                 continue
             replaced = before.metadata.uid != uid
