@@ -11,7 +11,8 @@ from tests.game.manifests import game_server_set
 from tests.integration.site import Site
 from tests.isolation.mutations import Nested, deep_manager, spelled
 from tests.isolation.neighbour import NODE_NAME, soon
-from trimtab.api.game.kinds import GAME_SERVER_SET
+from tests.waiting import throughout
+from trimtab.api.game.kinds import GAME_SERVER, GAME_SERVER_SET
 from trimtab.api.kinds import POD
 from trimtab.api.meta import Key
 from trimtab.messages.nodescales import GRANTED
@@ -87,6 +88,20 @@ async def test_odd_objects_stop_nobody_and_are_named(neighbour, site):
 
     await site.kube.request("DELETE", POD.path(site.name, "bulky"), {"gracePeriodSeconds": 0})
     await soon(partial(faults, neighbour, site), lambda found: "bulky" not in found)
+
+
+async def test_a_game_server_that_cannot_be_read_is_not_taken_for_idle(neighbour, site):
+    await site.apply(game_server_set(site.name, 2, pod={"nodeName": NODE_NAME}))
+    await soon(site.pods, lambda pods: sum(pod.running for pod in pods) == 2)
+    ballast = [f"example.com/{number:060}" for number in range(7500)]
+    playing = {"metadata": {"finalizers": ballast}, "spec": {"opsState": "Allocated"}}
+    await soon(partial(site.kube.patch, GAME_SERVER, Key(site.name, "lobby-1"), playing))
+    await soon(partial(faults, neighbour, site), lambda found: "lobby-1" in found)
+
+    await site.kube.patch(GAME_SERVER_SET, Key(site.name, "lobby"), {"spec": {"replicas": 0}})
+    await soon(site.pods, lambda pods: [pod.key.name for pod in pods if pod.running] == ["lobby-1"])
+    await throughout(1, site.pods, lambda pods: any(pod.running for pod in pods))
+    await site.kube.patch(GAME_SERVER, Key(site.name, "lobby-1"), {"metadata": {"finalizers": None}})
 
 
 async def test_a_sidecars_denormal_stops_nobody_and_leaves_nothing_behind(neighbour, site):

@@ -79,6 +79,7 @@ class Servers:
             keys=self._keys,
             needs=ESSENTIAL,
             partition=lambda key: partition_of(owner_by_name(key)),
+            kind=GAME_SERVER,
         )
         view[POD].on_change(lambda pod: self._ports.settle(pod.key, view[POD].get(pod.key)))
         view[SERVICE].on_change(self._on_service)
@@ -115,6 +116,8 @@ class Servers:
     async def reconcile(self, key: Key) -> float | None:
         if (server := self._observe(key)) is None:
             return None
+        if key in self._cache[POD].stubs or key in self._cache[GAME_SERVER].stubs:
+            return 5  # what cannot be read would look absent, and may hold a match
         lanes = self._lanes[server.fleet.owner.key]
         async with lanes.running if server.named_pod else lanes.new:
             self._working[key] = asyncio.current_task()
