@@ -49,6 +49,13 @@ def annotated(name, value):
     return candidate(owned(metadata={"annotations": {name: value}}))
 
 
+def protected_for(length):
+    """It started an hour ago."""
+    made = annotated("karpenter.sh/do-not-disrupt", length).pod
+    status = msgspec.structs.replace(made.status, start_time=NOW - timedelta(hours=1))
+    return candidate(msgspec.structs.replace(made, status=status))
+
+
 NEW_REVISION = {"labels": {"pod-template-hash": "new"}, "creationTimestamp": NOW}
 OBJECTIONS = {
     "a Deployment's pod": (candidate(), None),
@@ -60,6 +67,10 @@ OBJECTIONS = {
     "not safe to evict": (annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), "NotMovable"),
     "safe to evict": (annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "true"), None),
     "do not disrupt": (annotated("karpenter.sh/do-not-disrupt", "true"), "NotMovable"),
+    "do not disrupt yet": (protected_for("1h30m"), "NotMovable"),
+    "a protection that is over": (protected_for("45m"), None),
+    "one whose start is not known": (annotated("karpenter.sh/do-not-disrupt", "1s"), "NotMovable"),
+    "one that Karpenter ignores": (protected_for("false"), None),
     "the only pod": (candidate(siblings=[]), "OnlyPod"),
     "the only one that serves": (candidate(siblings=[owned("b", ready_since=None)]), "Unsettled"),
     "one is pending": (candidate(siblings=[owned("b"), owned("c", phase="Pending")]), "Unsettled"),

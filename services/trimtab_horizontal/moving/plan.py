@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from trimtab.api.eviction import eviction_ban
 from trimtab.api.game import keys
-from trimtab.api.placement import EVICTION_BANS
 from trimtab.api.pod import Pod
 from trimtab.api.size import Resource
 from trimtab.api.sla import UTILISATION, LastMove, ServiceLevelAgreement
@@ -76,9 +76,8 @@ def objection(candidate: Candidate, resting: Collection[str], now: datetime) -> 
         return Hold("NotMovable", "a game server is never moved")
     if owner is None or (owner.api_version, owner.kind) not in _REPLACED_BY:
         return Hold("NotMovable", "no ReplicaSet or StatefulSet would replace it")
-    for name, value in EVICTION_BANS.items():
-        if pod.metadata.annotations.get(name) == value:
-            return Hold("NotMovable", f"it is annotated {name}={value}")
+    if ban := eviction_ban(pod, now):
+        return Hold("NotMovable", f"it is annotated {ban}")
     if not siblings:
         return Hold("OnlyPod", "no other pod would serve meanwhile; add a replica, or give the SLA maxReplicas")
     if candidate.incomplete or not all(map(_serves, siblings)) or is_rolling([pod, *siblings], now):
