@@ -556,6 +556,12 @@ rules:
     verbs:
     - list
   - apiGroups:
+    - '*'
+    resources:
+    - '*/scale'
+    verbs:
+    - get
+  - apiGroups:
     - systemautoscaler.polimi.it
     resources:
     - servicelevelagreements/status
@@ -908,6 +914,12 @@ rules:
     - pauses
     verbs:
     - list
+  - apiGroups:
+    - '*'
+    resources:
+    - '*/scale'
+    verbs:
+    - get
 ---
 # Source: trimtab/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from trimtab.matching.pod_matcher import PodMatcher
+from trimtab.matching.assembly import matcher_for
 from trimtab.matching.settings import SizingSettings
 from trimtab.messages.nodescales import GRANTED
 from trimtab.metrics.config import load_config
@@ -25,9 +25,8 @@ async def main(*, settings: Settings = Settings()) -> None:
     """Store what is known of each workload, and report on each SLA."""
     config = load_config(settings.metrics_config, settings.prometheus_url)
     service = Service(ROLE, settings)
-    matcher = PodMatcher(service.cache, config, service.pauses.on)
+    matcher = matcher_for(service, config)
     writer = ApiWriter(service, settings.reports_per_second)
-    service.pauses.on_change(lambda _: matcher.forget_pods())
     Reporter(service, matcher, service.node_scales(GRANTED), writer, settings.period)
     Checkpointer(service, writer)
     FaultEvents(service, writer.events)

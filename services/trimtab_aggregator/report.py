@@ -111,6 +111,8 @@ def _is_calm(*statuses: SlaStatus) -> bool:
 def _readiness(policy: Policy, coverage: Coverage, entries: Sequence[Entry], now: datetime) -> list[Condition]:
     if not coverage.services:
         return reconciling("NoServices", "spec.service.selector matches the labels of no Service in this namespace")
+    if not coverage.selecting:
+        return stalled("NoSelector", "its Services have no selector, so no pod can be found through them")
     if health_story.is_failing(coverage.pods, now):
         return reconciling("PodsDown", "its pods have restarted or fail their probes, and none is ready")
     if not coverage.managed_pods:

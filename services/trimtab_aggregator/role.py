@@ -9,6 +9,7 @@ from trimtab.messages.notices import NOTICES
 from trimtab.messages.rollups import ROLLUPS
 from trimtab.runtime.pauses import READ_PAUSES
 from trimtab.runtime.role import Permission, Role
+from trimtab.runtime.scale_selectors import READ_SCALES
 
 ROLE = Role(
     "aggregator",
@@ -18,6 +19,7 @@ ROLE = Role(
     publishes=(DECISIONS, MENTIONS),
     permissions=(
         *READ_PAUSES,
+        READ_SCALES,
         Permission(SLA, ("patch",), "status"),
         Permission(WORKLOAD_SIZE, ("create", "patch")),
         Permission(POD_SCALE, ("create", "patch", "delete")),

@@ -21,10 +21,12 @@ from trimtab.metrics.rules import load_rules
 from trimtab.runtime.address import host_and_port
 from trimtab.runtime.grpc import serving_grpc
 from trimtab.runtime.node_scales_cache import NodeScalesCache
+from trimtab.runtime.scale_selectors import ScaleSelectors
 from trimtab.runtime.service import Service
 from trimtab.runtime.settings import Positive, ServiceSettings
 from trimtab.text import listed
-from trimtab_horizontal.agreement.portrait import AGREEMENT, AgreedCount
+from trimtab_horizontal.agreement.plan import AGREEMENT
+from trimtab_horizontal.agreement.portrait import AgreedCount
 from trimtab_horizontal.agreement.reconciler import Agreements
 from trimtab_horizontal.autoscaler.reconciler import Autoscalers
 from trimtab_horizontal.gate.opener import Opener
@@ -40,6 +42,7 @@ from trimtab_horizontal.portrait.predictive import Predictive
 from trimtab_horizontal.portrait.reactive import Reactive
 from trimtab_horizontal.portrait.reconciler import ANY_TYPE, Portraits
 from trimtab_horizontal.profile.reconciler import Profiles
+from trimtab_horizontal.rivals import CLAIMANTS, Rivals
 from trimtab_horizontal.role import ROLE
 from trimtab_horizontal.workloads import Workloads
 from trimtab_horizontal.writer import Writer
@@ -86,6 +89,7 @@ async def main(*, settings: Settings = Settings()) -> None:
     writer = Writer(service, settings.writes_per_second)
     async with aiohttp.ClientSession() as session:
         meter = _meter(service, settings, session)
+        rivals = Rivals(service.cache, meter.workloads, ScaleSelectors(service, *CLAIMANTS))
         grants = service.node_scales(GRANTED)
         portraits = Portraits(service, writer, _algorithms(service, settings, meter, writer, grants))
         if settings.grpc_listen:
@@ -94,8 +98,8 @@ async def main(*, settings: Settings = Settings()) -> None:
         if settings.webhook_listen and settings.webhook_certificates:
             address = host_and_port(settings.webhook_listen, "--webhook-listen")
             service.holding(partial(serving_webhook, *address, settings.webhook_certificates))
-        Profiles(service, writer, meter.workloads, settings.period)
-        Autoscalers(service, writer, meter, portraits, settings.period)
+        Profiles(service, writer, meter.workloads, rivals, settings.period)
+        Autoscalers(service, writer, meter, portraits, rivals, settings.period)
         Agreements(service, writer, grants, settings.period)
         Mover(service, writer, grants, settings.period)
         Opener(service, writer)

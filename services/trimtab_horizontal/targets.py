@@ -53,6 +53,16 @@ class Input:
             raise MetricError(f"the container {bare[0]} has no {source.name} request")
         return sum(thousandths(quantity.parse(each.resources.requests[source.name])) for each in containers)
 
+    def limit_of(self, pod: Pod) -> int:
+        """In thousandths; 0 if nothing bounds the metric."""
+        source = self.source
+        if not isinstance(source, ResourceSource | ContainerResourceSource):
+            return 0
+        wanted = source.container if isinstance(source, ContainerResourceSource) else None
+        limits = [each.resources.limits.get(source.name, 0) for each in lifelong(pod) if wanted in (None, each.name)]
+        amounts = [thousandths(quantity.parse(limit)) for limit in limits]
+        return sum(amounts) if all(amounts) else 0
+
 
 @dataclass(frozen=True)
 class Target:

@@ -13,6 +13,7 @@ from trimtab.capacity.count import Rule
 from trimtab.capacity.count_rollback import Floor
 from trimtab.messages.decisions import Facts, Reference, Verdict, relatives_of
 from trimtab.messages.narration import ATTENTION, COUNT, SCALE, SCALING
+from trimtab_horizontal import zero
 from trimtab_horizontal.autoscaler.plan import Plan
 from trimtab_horizontal.pod_state import State
 from trimtab_horizontal.portrait.generator import Grounds
@@ -25,6 +26,7 @@ Scaler = Autoscaler | HorizontalPortrait | ReplicaProfile
 ROUTINE = (
     *("DesiredWithinRange", "SucceededAutoscaling", "ReplicasMatchPortrait", "ReplicasNotMatchPortrait"),
     *("Active", "ReplicaProfileApplied", "ReplicaProfileEnsured", "SucceededGeneratePortrait"),
+    zero.OURS.reason,
 )
 
 _MOVES = {

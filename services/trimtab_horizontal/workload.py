@@ -5,25 +5,12 @@ from functools import cached_property
 
 from trimtab.api.horizontal.fields import Reference
 from trimtab.api.kinds import Kind
-from trimtab.api.meta import Key, Model, Object
+from trimtab.api.meta import Key, Object
 from trimtab.api.pod import Pod
+from trimtab.api.scale import Scale
 from trimtab_horizontal.pod_state import State, state_of
 
 APPS = ("Deployment", "ReplicaSet", "StatefulSet")
-
-
-class ScaleSpec(Model, frozen=True):
-    replicas: int = 0
-
-
-class ScaleStatus(Model, frozen=True):
-    replicas: int = 0
-    selector: str = ""
-
-
-class Scale(Object, frozen=True):
-    spec: ScaleSpec = ScaleSpec()
-    status: ScaleStatus = ScaleStatus()
 
 
 @dataclass(frozen=True)
@@ -51,8 +38,8 @@ class Workload:
 
     @cached_property
     def online(self) -> list[Pod]:
-        """Also those that are starting or ending."""
-        return [pod for pod in self.pods if state_of(pod) is State.ONLINE]
+        """Also those that are starting or ending, but none that has finished."""
+        return [pod for pod in self.pods if state_of(pod) is State.ONLINE and not pod.finished]
 
     @cached_property
     def parked(self) -> int:

@@ -6,20 +6,22 @@ from dataclasses import replace
 import msgspec
 
 from trimtab.api.horizontal.fields import Reference
-from trimtab.api.kinds import POD, REPLICA_SET, Kind
+from trimtab.api.kinds import DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET, Kind
 from trimtab.api.meta import Key, Object
-from trimtab.api.owners import lacks_replica_set, scale_target_of
+from trimtab.api.owners import ancestors_of, lacks_replica_set
 from trimtab.api.pod import Pod
+from trimtab.api.scale import Scale
 from trimtab.api.selector import LabelSelector
 from trimtab.api.selector_text import parse_selector
 from trimtab.kube.client import ApiError, Kube
 from trimtab.kube.discovery import Discovery, UnknownKindError, is_path_segment
+from trimtab.kube.scale import read_scale
 from trimtab.metrics.name_patterns import literal
 from trimtab.metrics.queries import Members
 from trimtab.metrics.rules import PodNamePattern
 from trimtab.runtime.cache import Cache
 from trimtab_horizontal.failure import ConditionError
-from trimtab_horizontal.workload import APPS, Scale, Workload, api_of
+from trimtab_horizontal.workload import APPS, Workload, api_of
 
 _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"  # Kubernetes' alphabet for hashes and suffixes
 _POD_NAMES = (
@@ -34,14 +36,10 @@ class NoTargetError(ConditionError):
     """The reference names nothing that can be scaled."""
 
 
-async def read_scale(kube: Kube, kind: Kind[Object], key: Key) -> Scale:
-    return msgspec.json.decode(await kube.request("GET", kind.path(*key, "scale")), type=Scale)
-
-
 class Workloads:
     def __init__(self, kube: Kube, cache: Cache, discovery: Discovery, patterns: tuple[PodNamePattern, ...]) -> None:
         self._kube, self._cache, self._discovery = kube, cache, discovery
-        self._patterns, self._lookup = (*patterns, *_POD_NAMES), cache.lookup(REPLICA_SET)
+        self._patterns, self._lookup = (*patterns, *_POD_NAMES), cache.lookup(REPLICA_SET, DEPLOYMENT, STATEFUL_SET)
         self._labelled, self._named_after = cache[POD].index(_by_labels), cache[POD].index(_by_prefixes)
 
     async def read(self, namespace: str, target: Reference) -> Workload:
@@ -101,21 +99,21 @@ class Workloads:
             raise failure("FailedGetScale", f"spec.scaleTargetRef: {error.message}") from error
 
     def _with_pods(self, workload: Workload, pods: list[Pod]) -> Workload:
-        """Two workloads' selectors may overlap."""
-        if workload.lets_us_choose:
-            pods = [pod for pod in pods if self._belongs(pod, workload.kind.name, workload.key.name)]
-        return replace(workload, pods=tuple(pods))
+        """Two workloads' selectors may overlap. A custom resource's pods may not lead back to it at all."""
+        own = [pod for pod in pods if self._belongs(pod, workload.kind.name, workload.key.name)]
+        if not (own or workload.lets_us_choose):
+            own = [pod for pod in pods if not any(each.kind == JOB.name for each in pod.metadata.owner_references)]
+        return replace(workload, pods=tuple(own))
 
     def _belongs(self, pod: Pod, kind: str, name: str) -> bool:
-        if (owner := pod.metadata.controller) is None:
+        if any((each.kind, each.name) == (kind, name) for each in ancestors_of(pod, self._lookup)):
+            return True
+        if (owner := pod.metadata.controller) is None or owner.kind == JOB.name:
             return False
         # Other kinds often work through a built-in one that has their name.
-        if owner.name == name and (owner.kind == kind or kind not in APPS):
+        if owner.name == name and kind not in APPS:
             return True
-        if lacks_replica_set(pod, self._lookup):
-            return owner.name.rpartition("-")[0] == name
-        target = scale_target_of(pod, self._lookup)
-        return target is not None and (target.kind, target.name) == (kind, name)
+        return lacks_replica_set(pod, self._lookup) and owner.name.rpartition("-")[0] == name
 
 
 def _by_labels(pod: Pod) -> list[tuple[str, str, str]]:

@@ -19,6 +19,7 @@ from trimtab.api.pause import ActivePause, Target, parties_to_pod, releases
 from trimtab.api.pod import Pod
 from trimtab.api.sla import ServiceLevelAgreement, SlaStatus
 from trimtab.kube.client import ApiError
+from trimtab.kube.scale import read_scale
 from trimtab.messages.decisions import Reference
 from trimtab.messages.narration import status_verdict
 from trimtab.runtime import clock
@@ -30,7 +31,6 @@ from trimtab_horizontal.failure import INVALID, deserves_warning, unready
 from trimtab_horizontal.parties import parties_to
 from trimtab_horizontal.verdicts import ROUTINE, Scaler, relatives
 from trimtab_horizontal.workload import Workload
-from trimtab_horizontal.workloads import read_scale
 
 _ATTEMPTS_TO_GROW = 10  # a scale's version also moves with each write of its workload's status
 _EVENT_SOURCES: dict[Kind[Any], str] = {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from trimtab.api.ceilings import Ceiling, ceiling_of
@@ -12,6 +13,7 @@ from trimtab.api.quantity import spell
 from trimtab.api.size import UNBOUNDED, Amount, Resource, Size
 from trimtab.capacity import limit_ranges
 from trimtab.capacity.envelope import Envelope, within_class
+from trimtab.capacity.quota import tightest
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.messages.nodescales import Binding
 from trimtab.sizing.constants import SMALLEST_CPU
@@ -25,6 +27,7 @@ class Rules(NamedTuple):
     quotas: Sequence[ResourceQuota] = ()
     siblings: Sequence[int] = ()  # the CPU requests of all the SLA's pods, if there is a quota
     namespace: Object | None = None
+    kept_free: Size = Size()  # of the quotas, for a rollout's surge pod
 
 
 class Wish(NamedTuple):
@@ -45,6 +48,7 @@ class Capped(NamedTuple):
     memory_note: str = ""
     most: int = UNBOUNDED  # the CPU request that it may ever have
     least: int = 0  # and the one under which the API server would refuse it
+    kept_free: Size = Size()  # what the resizer must leave of the quotas as it grows
 
     def at_least(self, present: Size) -> "Capped":
         """For grow-only mode, in which neither the law, nor a bound, nor contention takes anything away."""
@@ -60,7 +64,7 @@ def fits_in_memory(managed: ManagedPod, used: int | None) -> bool | None:
 
 def cap(managed: ManagedPod, wish: Wish, rules: Rules) -> Capped:
     pod, container = managed.pod, managed.container
-    envelope = Envelope.of(pod, container, "cpu", rules.ranges, rules.quotas)
+    envelope = _envelope(managed, "cpu", rules)
     ceiling = ceiling_of(rules.namespace, "cpu", managed.applied.cpu.request)
     cpu, least, binding = _cap_cpu(managed, wish, envelope, ceiling, rules.siblings)
     fixed_limit = 0 if wish.limit_ratio else managed.applied.cpu.limit
@@ -72,7 +76,35 @@ def cap(managed: ManagedPod, wish: Wish, rules: Rules) -> Capped:
         stays = managed.applied.cpu.request
         return Capped(managed.applied, stays, Binding.LIMIT_RANGE, cause, most=stays, least=stays)
     floor = min(max(managed.policy.cpu.least, least, wish.floor), size.cpu.request)
-    return Capped(size, floor, binding, ceiling.cause if binding is Binding.CEILING else "", note, most, least)
+    cause = ceiling.cause if binding is Binding.CEILING else _quota(managed, rules) if binding is Binding.QUOTA else ""
+    return Capped(size, floor, binding, cause, note, most, least, _kept_free(managed, size, rules))
+
+
+def _envelope(managed: ManagedPod, resource: Resource, rules: Rules) -> Envelope:
+    """The surge pod's room is kept from growth. A pod that only goes back to its template's size may have it."""
+    pod, container, template = managed.pod, managed.container, managed.template[resource]
+    whole = Envelope.of(pod, container, resource, rules.ranges, rules.quotas)
+    if rules.kept_free[resource] == Amount():
+        return whole
+    rest = Envelope.of(pod, container, resource, rules.ranges, rules.quotas, rules.kept_free[resource]).quota
+    request = max(rest.request, min(template.request, whole.quota.request))
+    return replace(whole, quota=Amount(request, max(rest.limit, min(template.limit, whole.quota.limit))))
+
+
+def _kept_free(managed: ManagedPod, size: Size, rules: Rules) -> Size:
+    """Pods are decided side by side, each on the same free room. The resizer takes them one at a time."""
+
+    def kept(resource: Resource) -> Amount:
+        grows = size[resource].exceeds(managed.requested[resource])
+        return rules.kept_free[resource] if grows and size[resource].exceeds(managed.template[resource]) else Amount()
+
+    return Size(kept("cpu"), kept("memory"))
+
+
+def _quota(managed: ManagedPod, rules: Rules) -> str:
+    quota = tightest(managed.pod, "cpu", rules.quotas)
+    surge = ", beside what is kept for a rollout's surge pod" if rules.kept_free.cpu != Amount() else ""
+    return f"the ResourceQuota {quota.key.name} has no more CPU for it{surge}" if quota else ""
 
 
 def _cap_cpu(
@@ -124,7 +156,7 @@ def _share_of_quota(managed: ManagedPod, envelope: Envelope, siblings: Sequence[
 
 def _cap_memory(managed: ManagedPod, wish: Wish, rules: Rules) -> tuple[Amount, str]:
     bounds, now = managed.policy.memory, managed.applied.memory
-    envelope = Envelope.of(managed.pod, managed.container, "memory", rules.ranges, rules.quotas)
+    envelope = _envelope(managed, "memory", rules)
     ceiling = ceiling_of(rules.namespace, "memory", now.request)
     within_bounds = bounds.clamp((wish.memory or now).request or bounds.default)
     within_bounds = min(within_bounds, _under_pod_limit(managed, "memory"))

@@ -12,6 +12,7 @@ from trimtab.api import size_requests
 from trimtab.api.core import Service
 from trimtab.api.kinds import POD
 from trimtab.api.meta import Key
+from trimtab.api.owners import presumed_scale_target_of
 from trimtab.api.pod import Pod
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.capacity.cohort import Cohort, is_rolling
@@ -24,6 +25,7 @@ _SETTLED_AFTER = 3  # periods of being ready
 _BRIEF, _LONG = 0.5, 12  # periods for which a cohort is kept
 
 _CohortKey = tuple[str, str]  # the Service's UID, and the container
+_Workload = tuple[str, str] | None  # its kind and name; None for all the pods of the Service
 
 
 def cohort_of(
@@ -34,7 +36,9 @@ def cohort_of(
     now: datetime,
     period: float,
 ) -> Cohort:
-    """`pods` are the running pods that the member's Service selects."""
+    """`pods` are the running pods that the member's Service selects. A count is of one workload's pods alone."""
+    if workload := _counted_workload(managed):
+        pods = [pod for pod in pods if presumed_scale_target_of(pod) == workload]
     ready = [(pod, since) for pod in pods if (since := pod.ready_since)]
     elders = [pod for pod, since in ready if (now - since).total_seconds() > _SETTLED_AFTER * period]
     sizes = [
@@ -51,6 +55,10 @@ def cohort_of(
         counted=managed.policy.counted,
         fullest=tuple(Counter(filter(None, (domain_of(pod) for pod, _ in ready))).most_common(2)),
     )
+
+
+def _counted_workload(managed: ManagedPod) -> _Workload:
+    return presumed_scale_target_of(managed.pod) if managed.count_owner.spec.replica_bounds else None
 
 
 class _Known(NamedTuple):
@@ -70,21 +78,24 @@ class Cohorts:
 
     def __init__(self, cache: Cache, matcher: PodMatcher, period: float) -> None:
         self._pods, self._matcher, self._period = cache[POD], matcher, period
-        self._known: dict[_CohortKey, _Known] = {}
+        self._known: dict[_CohortKey, dict[_Workload, _Known]] = {}
         self._serving: set[Key] = set()
         self._changed_at: dict[_CohortKey, float] = {}
         self._pods.on_change(self._on_pod)
 
     def of(self, managed: ManagedPod) -> Cohort:
         key, now = (managed.service.metadata.uid, managed.container.name), time.monotonic()
-        known = self._known.get(key)
+        cohorts, workload = self._known.setdefault(key, {}), _counted_workload(managed)
+        known = cohorts.get(workload)
         if not (known and known.is_for(managed)) or now - known.at > known.lasts * self._period:
-            self._known[key] = known = self._survey(managed, self._changed_at.get(key, 0), now)
+            cohorts[workload] = known = self._survey(managed, self._changed_at.get(key, 0), now)
         return known.cohort
 
     def forget_idle(self) -> None:
         cutoff = time.monotonic() - (_LONG + 3) * self._period
-        self._known = {key: known for key, known in self._known.items() if known.at > cutoff}
+        for key, cohorts in self._known.items():
+            self._known[key] = {workload: known for workload, known in cohorts.items() if known.at > cutoff}
+        self._known = {key: cohorts for key, cohorts in self._known.items() if cohorts}
         self._changed_at = {key: since for key, since in self._changed_at.items() if key in self._known}
 
     def _survey(self, managed: ManagedPod, changed_at: float, at: float) -> _Known:
@@ -104,6 +115,6 @@ class Cohorts:
             if serving != (pod.key in self._serving):
                 self._changed_at[key] = clock.now().timestamp()
                 self._known.pop(key, None)
-            elif known := self._known.get(key):
-                self._known[key] = known._replace(lasts=_BRIEF)
+            elif cohorts := self._known.get(key):
+                self._known[key] = {workload: known._replace(lasts=_BRIEF) for workload, known in cohorts.items()}
         (self._serving.add if serving else self._serving.discard)(pod.key)

@@ -117,6 +117,7 @@ def _entry(pod: MeasuredPod, state: ProposalState, proposal: Proposal, now: date
         least_limit=min(proposal.least_limit, capped.size.cpu.limit),
         rollback=_recent(state.sizing.workload.holds.rollback, now),
         workload=managed.workload_size_key.name,
+        kept_free=capped.kept_free,
         shares_pod=bool(managed.other_slas),
         counted_by="" if managed.count_owner is managed.sla else managed.count_owner.metadata.name,
     )

@@ -15,12 +15,11 @@ from itertools import islice
 from opentelemetry.context import Context
 from prometheus_client import Gauge
 
-from trimtab.api.kinds import LIMIT_RANGE, NAMESPACE, POD, PROBE_FAILURE, RESOURCE_QUOTA
+from trimtab.api.kinds import POD, PROBE_FAILURE
 from trimtab.api.meta import Key
 from trimtab.api.pod import Pod
 from trimtab.api.pod_health import is_down, restarted_at
 from trimtab.api.probe_failure import ProbeFailure
-from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.bus.connection import TooLargeError
 from trimtab.capacity.cohort import is_crowded
 from trimtab.matching.managed_pod import ManagedPod
@@ -38,6 +37,7 @@ from trimtab.runtime.telemetry import tracer
 from trimtab.runtime.turns import TURNS, held_in, lease_for, turn_of
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.cohorts import Cohorts
+from trimtab_recommender.namespace_rules import NamespaceRules
 from trimtab_recommender.narrator import Narrator
 from trimtab_recommender.plan import MeasuredPod, StateKey, propose, state_key
 from trimtab_recommender.proposal_state import ProposalState
@@ -68,6 +68,7 @@ class Proposer:
         self._service, self._matcher, self._period = service, matcher, period
         self._signals, self._grants = SignalsCache(period, self._on_signals), service.node_scales(GRANTED)
         self._cohorts, self._workloads = Cohorts(service.cache, matcher, period), Workloads(service.cache, period)
+        self._rules = NamespaceRules(service.cache, matcher)
         self._probe_failures = service.cache[PROBE_FAILURE].index(lambda failure: [failure.involved_object.uid])
         self._narrator, self._headroom = Narrator(service, self._grants), Headroom(period)
         self._refusals = RefusalsCache()
@@ -101,7 +102,7 @@ class Proposer:
         traces = {name: self._take_signals(name) for name in due}
 
         rules = {each.sla.metadata.uid: each.sla for pods in due.values() for each in pods}
-        rules_by_sla = {uid: self._rules(sla) for uid, sla in rules.items()}
+        rules_by_sla = {uid: self._rules.of(sla) for uid, sla in rules.items()}
         pods = [pod for name, some in due.items() for pod in self._measured(name, some, rules_by_sla)]
         previous = {key: state for name in due for key, state in nodes[name].states.items()}
         entries, states = propose(pods, previous, clock.now(), self._period)
@@ -176,15 +177,6 @@ class Proposer:
             )
 
         return list(map(measured, pods))
-
-    def _rules(self, sla: ServiceLevelAgreement) -> Rules:
-        cache, namespace = self._service.cache, sla.metadata.namespace
-        quotas = cache[RESOURCE_QUOTA].in_namespace[namespace]
-        managed_pods = self._matcher.coverage(sla).managed_pods if quotas else []
-        siblings = [managed.requested.cpu.request for managed in managed_pods]
-        return Rules(
-            cache[LIMIT_RANGE].in_namespace[namespace], quotas, siblings, cache[NAMESPACE].get(Key("", namespace))
-        )
 
     async def _publish(self, node: str, context: Context, entries: tuple[Entry, ...]) -> None:
         with tracer.start_as_current_span("propose", context, attributes={"k8s.node.name": node}):

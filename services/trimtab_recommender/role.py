@@ -12,6 +12,7 @@ from trimtab.messages.rollups import ROLLUPS
 from trimtab.messages.signals import SIGNALS
 from trimtab.runtime.pauses import READ_PAUSES
 from trimtab.runtime.role import Role
+from trimtab.runtime.scale_selectors import READ_SCALES
 
 # Pods still grow without WorkloadSizes, and without probe failures, which are only an early warning.
 CONTROL_KINDS: tuple[Kind[Any], ...] = (*pod_matcher.KINDS, NAMESPACE, LIMIT_RANGE, RESOURCE_QUOTA)
@@ -21,5 +22,5 @@ ROLE = Role(
     caches=(*CONTROL_KINDS, WORKLOAD_SIZE, PROBE_FAILURE),
     shares=(SIGNALS, GRANTED, REFUSALS),
     publishes=(PROPOSED, ROLLUPS, DECISIONS, MENTIONS),
-    permissions=READ_PAUSES,
+    permissions=(*READ_PAUSES, READ_SCALES),
 )

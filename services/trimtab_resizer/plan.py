@@ -240,7 +240,9 @@ def admissible(
     ((name, granted),) = resize.sizes.items()
     container = pod.container(name)
     assert container is not None
-    fitted = Size(*(Envelope.of(pod, container, each, ranges, quotas).fit(granted[each]) for each in RESOURCES))
+    kept = resize.entry.kept_free if resize.entry else Size()
+    envelopes = {each: Envelope.of(pod, container, each, ranges, quotas, kept[each]) for each in RESOURCES}
+    fitted = Size(*(envelopes[each].fit(granted[each]) for each in RESOURCES))
     if any(fitted[each].request > granted[each].request for each in RESOURCES):
         objection = limit_ranges.objection(pod.resized(name, granted), ranges)
         return resize.sizes, objection or "a LimitRange asks for more than was granted"

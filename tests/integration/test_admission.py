@@ -25,7 +25,8 @@ async def test_a_limit_range_and_a_quota_bind_before_anything_is_refused(site):
 
     await site.deploy(cpu="300m", rate=400, replicas=3)
     await site.condition("TargetMet", "Quota")
-    await eventually(site.pods, lambda pods: sum(pod.applied_size("api").cpu.request for pod in pods) == 3000)
+    # The rest is kept for the larger of the two Deployments' surge pods.
+    await eventually(site.pods, lambda pods: sum(pod.applied_size("api").cpu.request for pod in pods) == 2500)
     assert {write["responseStatus"]["code"] for write in site.resizes()} <= {200, 409}
 
 

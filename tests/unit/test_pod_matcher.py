@@ -6,17 +6,18 @@ from msgspec.structs import replace
 
 from tests.builders import NOW, container, pod, service, sidecar, sla
 from trimtab.api.catalogue import WATCHED
-from trimtab.api.kinds import HPA, NODE, POD, REPLICA_SET, SERVICE, SLA, VPA
+from trimtab.api.kinds import DEPLOYMENT, HPA, NODE, POD, REPLICA_SET, SERVICE, SLA, VPA
 from trimtab.api.obstacles import obstacle_to
 from trimtab.api.placement import ZONE
+from trimtab.api.selector_text import parse_selector
 from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.metrics.config import MetricsConfig
 from trimtab.runtime.cache import Cache
 
 
-def matcher(*objects):
+def matcher(*objects, selectors=None):
     cache = Cache(WATCHED)
-    found = PodMatcher(cache, MetricsConfig(), lambda *_: None)
+    found = PodMatcher(cache, MetricsConfig(), lambda *_: None, lambda _: selectors or {})
     for kind, item in objects:
         cache[kind].put(item.key, item)
     return found
@@ -127,11 +128,12 @@ def hpa(target="Utilization", resource="cpu", workload="web", **metric):
     return HPA, {"scaleTargetRef": {"kind": "Deployment", "name": workload}, "metrics": [source]}
 
 
-def vpa(mode="", *policies):
+def vpa(mode="", *policies, **more):
     spec = {"updatePolicy": {"updateMode": mode}, "resourcePolicy": {"containerPolicies": policies}}
-    return VPA, {"targetRef": {"kind": "Deployment", "name": "web"}, **spec}
+    return VPA, {"targetRef": {"kind": "Deployment", "name": "web"}, **spec, **more}
 
 
+BOOST, NO_BOOST = ({"startupBoost": {"cpu": {"type": "Factor", "factor": factor}}} for factor in (3, 1))
 RIVALS = {
     "an HPA on utilisation": (hpa(), {"cpu"}),
     "on an absolute value": (hpa("AverageValue"), set()),
@@ -141,6 +143,9 @@ RIVALS = {
     "on another workload": (hpa(workload="db"), set()),
     "a VPA": (vpa(), {"cpu", "memory"}),
     "a VPA that is off": (vpa("Off"), set()),
+    "off, but it boosts": (vpa("Off", **BOOST), {"cpu"}),
+    "it boosts this container": (vpa("Off", {"containerName": "api"} | BOOST), {"cpu"}),
+    "it boosts all but this one": (vpa("Off", {"containerName": "api"} | NO_BOOST, **BOOST), set()),
     "off for this container": (vpa("Recreate", {"containerName": "api", "mode": "Off"}), set()),
     "for memory only": (vpa("Initial", {"containerName": "*", "controlledResources": ["memory"]}), {"memory"}),
 }
@@ -159,3 +164,30 @@ def test_rivals(rival, resources):
         (POD, subject), (SLA, sla()), (SERVICE, service()), (REPLICA_SET, replica_set), (kind, autoscaler)
     ).managed(subject)["api"]
     assert (member.rivals.keys(), member.preview) == (resources, "cpu" in resources)
+
+
+OPERATORS = {
+    "the Deployment's owner": (("Shard", "east"), "app=any", True),
+    "one above that, by its selector": (("Grid", "main"), "app=web", True),
+    "one with other pods": (("Grid", "main"), "app=db", False),
+    "a sibling with the same labels": (("Shard", "west"), "app=web", False),
+}
+
+
+@pytest.mark.parametrize(("aimed_at", "selector", "is_rival"), OPERATORS.values(), ids=list(OPERATORS))
+def test_a_rival_on_an_operators_resource(aimed_at, selector, is_rival):
+    def made(kind, name, above, **spec):
+        return kind, msgspec.convert(
+            {"metadata": {"name": name, "namespace": "shop", **above}, "spec": spec}, kind.type
+        )
+
+    subject, shard = pod(metadata=owned_by("ReplicaSet", "web-1")), owned_by("Shard", "east")
+    shard["ownerReferences"][0]["controller"] = False
+    found = matcher(
+        *((POD, subject), (SLA, sla()), (SERVICE, service())),
+        made(REPLICA_SET, "web-1", owned_by("Deployment", "web")),
+        made(DEPLOYMENT, "web", shard),
+        made(VPA, "rival", {}, targetRef={"kind": aimed_at[0], "name": aimed_at[1]}),
+        selectors={aimed_at: parse_selector(selector)},
+    ).managed(subject)["api"]
+    assert (found.preview, found.workload.kind) == (is_rival, "Deployment")

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from trimtab.api.decoding import convert, loosely
 from trimtab.api.meta import Object, OwnerReference
-from trimtab.api.owners import Lookup, Owner, owners_of, template_of
+from trimtab.api.owners import Lookup, Owner, ancestors_of, template_of
 from trimtab.errors import InputError
 from trimtab.kube.client import Kube, ignoring
 from trimtab.kube.discovery import Discovery, UnknownKindError, is_path_segment
@@ -25,7 +25,7 @@ async def read_owners(kube: Kube, pods: Sequence[Object], at_hand: Lookup = lamb
 
     while True:  # each pass climbs one level
         for pod in pods:
-            owners_of(pod, lookup)
+            ancestors_of(pod, lookup)
             template_of(pod, lookup)
         if not unread:
             return lookup

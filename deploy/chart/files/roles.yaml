@@ -315,7 +315,13 @@ recommender:
     - pauses
     verbs:
     - list
-  namespaced: []
+  namespaced:
+  - apiGroups:
+    - '*'
+    resources:
+    - '*/scale'
+    verbs:
+    - get
   ports: {}
   groups: []
 contention:
@@ -379,6 +385,12 @@ aggregator:
     verbs:
     - list
   namespaced:
+  - apiGroups:
+    - '*'
+    resources:
+    - '*/scale'
+    verbs:
+    - get
   - apiGroups:
     - systemautoscaler.polimi.it
     resources:

@@ -6,6 +6,7 @@ from trimtab.api.meta import Model, Object
 class TargetReference(Model, frozen=True):
     kind: str = ""
     name: str = ""
+    api_version: str = ""
 
 
 class MetricTarget(Model, frozen=True):
@@ -47,10 +48,19 @@ class UpdatePolicy(Model, frozen=True):
     update_mode: str = ""
 
 
+class CpuBoost(Model, frozen=True):
+    factor: float | None = None
+
+
+class StartupBoost(Model, frozen=True):
+    cpu: CpuBoost | None = None
+
+
 class ContainerPolicy(Model, frozen=True):
     container_name: str = ""
     mode: str = ""
     controlled_resources: tuple[str, ...] = ("cpu", "memory")
+    startup_boost: StartupBoost | None = None
 
 
 class ResourcePolicy(Model, frozen=True):
@@ -61,6 +71,7 @@ class VerticalSpec(Model, frozen=True):
     target_ref: TargetReference = TargetReference()
     update_policy: UpdatePolicy = UpdatePolicy()
     resource_policy: ResourcePolicy = ResourcePolicy()
+    startup_boost: StartupBoost | None = None
 
 
 class VerticalPodAutoscaler(Object, frozen=True):
@@ -69,5 +80,12 @@ class VerticalPodAutoscaler(Object, frozen=True):
     def governs(self, container: str | None, resource: str) -> bool:
         policies = {policy.container_name: policy for policy in self.spec.resource_policy.container_policies}
         policy = policies.get(container or "*") or policies.get("*") or ContainerPolicy()
+        if resource == "cpu" and any(map(self._boosts, [policy] if container else [policy, *policies.values()])):
+            return True
         active = "Off" not in (self.spec.update_policy.update_mode, policy.mode)
         return active and resource in policy.controlled_resources
+
+    def _boosts(self, policy: ContainerPolicy) -> bool:
+        """Even when it is off, it resizes a boosted pod back. A factor of 1 is how a container opts out."""
+        boost = policy.startup_boost or self.spec.startup_boost
+        return boost is not None and boost.cpu is not None and boost.cpu.factor != 1

@@ -46,6 +46,19 @@ def firings_around(expression: str, zone: tzinfo, now: datetime, place: str) -> 
 
 
 @lru_cache(maxsize=4096)
+def always_coincides(expression: str, other: str) -> bool:
+    """Whether `other` is known to fire whenever `expression` does. False if either cannot be read."""
+    try:
+        first, second = (CronSim(_normalised(each), datetime(2000, 1, 1, tzinfo=UTC)) for each in (expression, other))
+    except (CronSimError, ValueError):
+        return False
+    times = first.minutes <= second.minutes and first.hours <= second.hours and first.months <= second.months
+    is_daily = second.day_and and second.days >= set(range(1, 32)) and second.weekdays >= set(range(7))
+    days = first.day_and == second.day_and and first.days <= second.days and first.weekdays <= second.weekdays
+    return times and (is_daily or days)
+
+
+@lru_cache(maxsize=4096)
 def _firings_around(expression: str, zone: tzinfo, minute: datetime) -> tuple[datetime, datetime]:
     fields = _normalised(expression)
     # Near a shift, the order on the wall clock is not the order in time. So begin clear of it, and compare instants.

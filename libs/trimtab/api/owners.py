@@ -4,18 +4,21 @@ The caller gives a `Lookup`, which finds an object among those that it has. A se
 `Cache.lookup`. The command line reads objects of any kind, as `Owner`.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from trimtab.api.decoding import convert
 from trimtab.api.game.kinds import CONTROLLER_REVISION, GAME_SERVER_SET
-from trimtab.api.kinds import DAEMON_SET, DEPLOYMENT, REPLICA_SET, STATEFUL_SET, Kind
+from trimtab.api.kinds import DAEMON_SET, DEPLOYMENT, JOB, NODE, REPLICA_SET, STATEFUL_SET, Kind
 from trimtab.api.meta import Key, Object, OwnerReference
 from trimtab.api.size import Requirements, Size
 from trimtab.api.workloads import PodTemplate, Workload
 from trimtab.errors import InputError
 
 Lookup = Callable[[str, OwnerReference], Object | None]  # by namespace and reference; None if it is not at hand
+
+WITHOUT_A_COUNT = (JOB.name, DAEMON_SET.name, NODE.name)  # owners of pods that cannot be scaled
 
 _REVISION_LABEL = "controller-revision-hash"
 # A ReplicaSet is named after its owner and a hash, which its pods carry under one of these labels.
@@ -53,6 +56,18 @@ def owners_of(pod: Object, lookup: Lookup) -> list[OwnerReference]:
         owner = _find(pod, reference, lookup)
         reference = owner.metadata.controller if owner else None
     return chain
+
+
+def ancestors_of(child: Object, lookup: Lookup) -> list[OwnerReference]:
+    """Its owners, theirs, and so on, nearest first. Not every operator marks itself as the controller."""
+    found = dict.fromkeys(child.metadata.owner_references)
+    unvisited = deque(found)
+    while unvisited:
+        owner = _find(child, unvisited.popleft(), lookup)
+        above = [each for each in owner.metadata.owner_references if each not in found] if owner else []
+        found |= dict.fromkeys(above)
+        unvisited += above
+    return list(found)
 
 
 def owner_of(pod: Object, lookup: Lookup) -> OwnerReference | None:

@@ -28,8 +28,26 @@ class ReplicatedSpec(Model, frozen=True):
     replicas: int = 1
 
 
+class RollingUpdate(Model, frozen=True):
+    max_surge: int | str = "25%"
+
+
+class Strategy(Model, frozen=True):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdate | None = None
+
+    @property
+    def surges(self) -> bool:
+        """Whether a rollout makes a new pod before it removes an old one."""
+        return self.type != "Recreate" and (self.rolling_update or RollingUpdate()).max_surge not in (0, "0%")
+
+
+class DeploymentSpec(ReplicatedSpec, frozen=True):
+    strategy: Strategy = Strategy()
+
+
 class Deployment(Object, frozen=True):
-    spec: ReplicatedSpec
+    spec: DeploymentSpec
 
 
 class ReplicaSet(Object, frozen=True):

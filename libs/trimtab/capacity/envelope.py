@@ -12,6 +12,8 @@ from trimtab.capacity.accounting import pod_amount
 from trimtab.capacity.limit_ranges import Rule, objection, rules_for
 from trimtab.capacity.quota import headroom
 
+_NOTHING = Amount()
+
 
 @dataclass(frozen=True, slots=True)
 class Envelope:
@@ -31,8 +33,11 @@ class Envelope:
         resource: Resource,
         ranges: Sequence[LimitRange],
         quotas: Sequence[ResourceQuota],
+        kept_free: Amount = _NOTHING,
     ) -> "Envelope":
-        now, spare = container.resources.amount(resource), headroom(pod, resource, quotas)
+        """`kept_free` is the part of the quotas that growth may not take."""
+        now, unused = container.resources.amount(resource), headroom(pod, resource, quotas)
+        spare = Amount(max(unused.request - kept_free.request, 0), max(unused.limit - kept_free.limit, 0))
         least, most, ratios = 0, UNBOUNDED, []
         for rule, others in rules_for(pod, container.name, resource, ranges):
             least = max(least, rule.least - (min(others.request, others.limit) if now.limit else others.request))

@@ -122,6 +122,7 @@ class Coverage:
     lost_to: set[str] = field(default_factory=set)  # older SLAs for the same container
     labels_lost_to: dict[str, str] = field(default_factory=dict)  # the older SLA that each Service's label is for
     pause: ActivePause | None = None  # on the SLA itself
+    selecting: bool = True  # whether any of its Services has a selector
 
     @property
     def pods(self) -> list[Pod]:

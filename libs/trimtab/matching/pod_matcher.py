@@ -5,12 +5,11 @@ from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from msgspec.structs import astuple
-
 from trimtab.api.core import Node, Service
 from trimtab.api.kinds import (
     CONTROLLER,
     DAEMON_SET,
+    DEPLOYMENT,
     HPA,
     NODE,
     POD,
@@ -24,9 +23,11 @@ from trimtab.api.kinds import (
 )
 from trimtab.api.meta import Key
 from trimtab.api.obstacles import obstacle_to
-from trimtab.api.owners import owner_of, owners_of, template_size
+from trimtab.api.owners import owner_of, template_size
 from trimtab.api.pause import ActivePause, Target, parties_to_pod
 from trimtab.api.pod import Container, Pod
+from trimtab.api.relations import by_target_kind
+from trimtab.api.rivalry import Selectors, targets_above
 from trimtab.api.size import RESOURCES, Amount, Resource, Size
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.capacity.cohort import domain_of
@@ -40,7 +41,7 @@ from trimtab.runtime.partitions import partition_of
 from trimtab.sizing.policy import Policy
 
 OWNERS: tuple[Kind[Any], ...] = (REPLICA_SET, STATEFUL_SET, DAEMON_SET, CONTROLLER)
-KINDS: tuple[Kind[Any], ...] = (SLA, SERVICE, POD, NODE, *OWNERS, HPA, VPA)  # that a match rests on
+KINDS: tuple[Kind[Any], ...] = (SLA, SERVICE, POD, NODE, *OWNERS, DEPLOYMENT, HPA, VPA)  # that a match rests on
 
 
 class Claim(NamedTuple):
@@ -65,22 +66,27 @@ class _Namespace(NamedTuple):
 
 class PodMatcher:
     def __init__(
-        self, cache: Cache, config: MetricsConfig, pause_on: Callable[[str, Collection[Target]], ActivePause | None]
+        self,
+        cache: Cache,
+        config: MetricsConfig,
+        pause_on: Callable[[str, Collection[Target]], ActivePause | None],
+        selectors_in: Callable[[str], Selectors] = lambda _: {},
     ) -> None:
-        self._cache, self._config, self._pause_on = cache, config, pause_on
+        self._cache, self._config, self._pause_on, self._selectors_in = cache, config, pause_on, selectors_in
         self._namespaces: dict[str, _Namespace] = {}
         self._labelled = cache[POD].index(
             lambda pod: [(pod.key.namespace, *pair) for pair in pod.metadata.labels.items()]
         )
-        self._hpas = cache[HPA].index(lambda hpa: [(hpa.key.namespace, *astuple(hpa.spec.scale_target_ref))])
-        self._vpas = cache[VPA].index(lambda vpa: [(vpa.key.namespace, *astuple(vpa.spec.target_ref))])
+        self._hpas, self._vpas = cache[HPA].index(by_target_kind), cache[VPA].index(by_target_kind)
         self._pods_on = cache[POD].index(lambda pod: [pod.spec.node_name] if pod.spec.node_name else [])
-        self._lookup = cache.lookup(*OWNERS)
+        # What is learned of a workload is stored under its Deployment, whoever owns that.
+        self._lookup, self._lookup_above = cache.lookup(*OWNERS), cache.lookup(*OWNERS, DEPLOYMENT)
         # A status is written often, and hardly any of it matters here.
         self._depend(SLA, lambda sla: (sla.metadata.uid, sla.spec, sla.status.staying_replicas))
         self._depend(SERVICE, lambda service: (service.metadata.labels, service.spec))
         for kind in OWNERS:
             self._depend(kind, lambda each: (each.metadata.owner_references, each.spec.template))
+        self._depend(DEPLOYMENT, lambda deployment: (deployment.metadata.uid, deployment.metadata.owner_references))
         self._depend(HPA, lambda hpa: hpa.spec)
         self._depend(VPA, lambda vpa: vpa.spec)
         cache[POD].on_change(self._forget_pod)
@@ -142,7 +148,7 @@ class PodMatcher:
     def coverage(self, sla: ServiceLevelAgreement) -> Coverage:
         view, name, container = self._namespace(sla.key.namespace), sla.metadata.name, sla.spec.service.container
         services = [claim.service for claim in view.claims if claim.sla.key == sla.key]
-        coverage = Coverage(len(services), pause=self.pause(sla))
+        coverage = Coverage(len(services), pause=self.pause(sla), selecting=any(s.spec.selector for s in services))
         for service in services:
             if (owner := view.label_owners[service.key.name].metadata.name) != name:
                 coverage.labels_lost_to[service.key.name] = owner
@@ -189,7 +195,7 @@ class PodMatcher:
 
     def _rivals(self, pod: Pod, container: str) -> dict[Resource, str]:
         namespace, rivals = pod.key.namespace, dict[Resource, str]()
-        for kind, name in ((owner.kind, owner.name) for owner in owners_of(pod, self._lookup)):
+        for kind, name in targets_above(pod, pod.metadata.labels, self._lookup_above, self._selectors_in(namespace)):
             for resource in RESOURCES:
                 for hpa in self._hpas[namespace, kind, name]:
                     if hpa.governs(container, resource):

@@ -58,6 +58,7 @@ def unsupported_fields(spec: SlaSpec, policy: Policy) -> Iterator[str]:
     for name, value in (("survive", spec.survive), ("scaleInSeconds", spec.scale_in_seconds)):
         if value is not None and not policy.counted:
             yield f"spec.{name}: with neither minReplicas nor maxReplicas, the count is left alone"
+    yield from _futile(spec, policy)
     if spec.min_replicas == 0:
         yield "spec.minReplicas: a workload is never scaled to zero; 1 is used"
     if not policy.has_latency and (spec.metric.source or spec.recommender_logic in LAWS.keys() - {DEFAULT_LAW}):
@@ -72,6 +73,30 @@ def unsupported_fields(spec: SlaSpec, policy: Policy) -> Iterator[str]:
     for field, resources in _resource_lists(spec).items():
         for name in sorted(resources.keys() - set(RESOURCES)):
             yield f"spec.{field}.{name[:60]}: only cpu and memory are resized"
+
+
+def _futile(spec: SlaSpec, policy: Policy) -> Iterator[str]:
+    """Fields that another field keeps from ever acting."""
+    least, most = spec.replica_bounds or (0, UNBOUNDED)
+    if most == 1 and spec.survive not in (None, "None"):
+        yield "spec.survive: with maxReplicas 1, no pod is left after a loss"
+    elif policy.counted and spec.survive in ("Node", "Zone") and not LAWS[policy.law].models_the_queue:
+        yield "spec.survive: only queueModel holds the CPU for the loss of a node or zone"
+    if most == 1 and spec.move_after_seconds is not None:
+        yield "spec.moveAfterSeconds: with maxReplicas 1, the only pod is never moved"
+    if least == most and spec.scale_in_seconds is not None:
+        yield "spec.scaleInSeconds: minReplicas equals maxReplicas, so there is no scale-in"
+    if policy.warm_up_cpu > policy.cpu.most:
+        yield "spec.warmUp.cpu: it is above spec.maxResources.cpu, which is used"
+    if policy.cpu.least == policy.cpu.most and spec.keep_peak_percent:
+        yield "spec.keepPeakPercent: the least and the most CPU are equal, so it never shrinks"
+    if policy.memory.least == policy.memory.most and spec.memory_policy == "GrowAndShrink":
+        yield "spec.memoryPolicy: the least and the most memory are equal, so it never changes"
+    if policy.cpu.least == policy.cpu.most and (least == most or not policy.counted):
+        yield "spec.metric: the bounds fix the CPU, and the count cannot change, so nothing can act on the target"
+    for resource, bounds in (("cpu", policy.cpu), ("memory", policy.memory)):
+        if bounds.default and bounds.clamp(bounds.default) != bounds.default:
+            yield f"spec.defaultResources.{resource}: it is outside the bounds, and the nearer one is used"
 
 
 def _target(written: quantity.Quantity | None) -> float:

@@ -112,6 +112,7 @@ class Entry(Model, frozen=True):
     workload: Annotated[str, Meta(description="The name of its workload's WorkloadSize.")] = ""
     shares_pod: Annotated[bool, Meta(description="Another container of its pod is governed too.")] = False
     counted_by: Annotated[str, Meta(description="The SLA that speaks for the replica count, if it is another.")] = ""
+    kept_free: Annotated[Size, Meta(description="What its growth must leave of a quota, for a rollout.")] = Size()
 
     @property
     def key(self) -> Key:

@@ -35,17 +35,18 @@ from trimtab.metrics.queries import ResourceQuery
 from trimtab.metrics.source import SourceError
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
+from trimtab_horizontal import zero
 from trimtab_horizontal.agreement import checkpoint, fit, status
 from trimtab_horizontal.agreement.count_store import CountStore
 from trimtab_horizontal.agreement.outlook_source import OutlookSource
+from trimtab_horizontal.agreement.plan import overruled
 from trimtab_horizontal.agreement.supply import health_of, survey
+from trimtab_horizontal.autoscaler.quota import QUOTA
 from trimtab_horizontal.measuring import Meter
 from trimtab_horizontal.portrait.generator import Grounds, Outcome
 from trimtab_horizontal.portrait.start_up import start_up_seconds
 from trimtab_horizontal.workload import Workload
 from trimtab_horizontal.writer import Writer
-
-AGREEMENT = "Agreement"  # the type of the portrait, and of its algorithm
 
 _USUAL_START_UP = 60  # seconds, until a pod shows its own
 _DELAY_FADES = 0.99  # each period; a sample ages until the next one comes, and the lead should not swing with that
@@ -108,6 +109,8 @@ class AgreedCount:
             await self._save(workload, self._state)
             await status.report(self._writer, sla, condition(SCALING, False, pause.mode.value, pause.message))
             return Outcome(PortraitData("Static", static=Static(workload.online_replicas)), pause.message)
+        if not workload.replicas:
+            return await self._run_at_zero(sla, workload)
         asked = self._asked or workload.online_replicas
         found = survey(workload.online, entries, asked, lambda pod: self._domain(pod, sla.spec), self._cost, now)
         terms = self._terms(sla.spec, workload, entries, now)._replace(in_force=heeded and sla.spec.mode == "Auto")
@@ -163,6 +166,14 @@ class AgreedCount:
             await self._store.save(workload, checkpoint.learned_in(state, takeover))
         elif stored and stored.portrait_uid == self._portrait_uid:
             await self._store.save(workload, checkpoint.learned_in(taken_over(state), None))
+
+    async def _run_at_zero(self, sla: ServiceLevelAgreement, workload: Workload) -> Outcome:
+        """Its IHPA takes the least count only if the 0 was its own, as at the end of a cron window."""
+        self._asked, self._state = 0, taken_over(self._state)
+        await self._save(workload, self._state)
+        await status.report(self._writer, sla, condition(SCALING, False, zero.THEIRS.reason, zero.THEIRS.message))
+        data = PortraitData("Static", static=Static(sla.spec.min_replicas or 1))
+        return Outcome(data, f"{sla.key.name}: it takes a pod to measure the demand", measured_at=0)
 
     async def _run_unmeasured(
         self, sla: ServiceLevelAgreement, workload: Workload, asked: int, terms: Terms, now: datetime
@@ -257,11 +268,13 @@ class AgreedCount:
         owner = portrait.metadata.controller
         autoscaler = self._service.cache[IHPA].get(Key(portrait.key.namespace, owner.name)) if owner else None
         if autoscaler and (stuck := find_condition(autoscaler.status.conditions, "Stalled")):
-            return condition(SCALING, False, stuck.reason, f"the IHPA {autoscaler.key.name} reports: {stuck.message}")
-        for type_, reason in ((REVERTED, REVERTED), ("ScalingLimited", CEILING)):
+            return status.stalled(autoscaler, stuck)
+        for type_, reason in ((REVERTED, REVERTED), ("ScalingLimited", CEILING), ("ScalingLimited", QUOTA)):
             found = find_condition(autoscaler.status.conditions, type_) if autoscaler else None
             if found and found.reason == reason:
                 return condition(SCALING, False, reason, found.message)
+        if autoscaler and spec.mode == "Auto" and (objection := overruled(autoscaler)):
+            return objection
         if self._shortage:
             return condition(SCALING, False, "NoRoom", self._shortage)
         message = f"{count.replicas} replicas: {self._reason}"

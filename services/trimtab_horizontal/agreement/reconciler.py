@@ -1,19 +1,16 @@
 """Gives each SLA that bounds its replicas an IHPA, unless the user's own has an Agreement provider."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
 from trimtab.api.conditions import condition
-from trimtab.api.horizontal.autoscaler import Autoscaler, AutoscalerSpec, Provider
+from trimtab.api.horizontal.autoscaler import Autoscaler, AutoscalerSpec
 from trimtab.api.horizontal.fields import Reference
 from trimtab.api.horizontal.kinds import IHPA
-from trimtab.api.horizontal.portrait import Algorithm, PortraitSpec
 from trimtab.api.kinds import POD, REPLICA_SET, SLA
-from trimtab.api.meta import Key
+from trimtab.api.meta import Key, find_condition
 from trimtab.api.names import NAME_LIMIT, shorten
-from trimtab.api.owners import Lookup, lacks_replica_set, scale_target_of
-from trimtab.api.pod import Pod
 from trimtab.api.relations import by_controller, by_target
 from trimtab.api.sla import SCALING, ServiceLevelAgreement
 from trimtab.kube.client import ignoring
@@ -21,21 +18,32 @@ from trimtab.messages.nodescales import Entry
 from trimtab.runtime.grants_by_sla import GrantsBySla
 from trimtab.runtime.node_scales_cache import NodeScalesCache
 from trimtab.runtime.service import Service
+from trimtab_horizontal import zero
 from trimtab_horizontal.agreement import status
-from trimtab_horizontal.agreement.portrait import AGREEMENT
+from trimtab_horizontal.agreement.plan import (
+    AGREEMENT,
+    counted_workload,
+    has_additions,
+    provider_in,
+    scalable,
+    users_providers,
+    with_our_provider,
+    workloads_of,
+)
+from trimtab_horizontal.failure import CONFLICT, INVALID
 from trimtab_horizontal.role import FOR_AGREEMENTS
+from trimtab_horizontal.whole import read_whole
 from trimtab_horizontal.workload import same_target
 from trimtab_horizontal.writer import Writer
 
-_PROVIDER = Provider(
-    "Dynamic", priority=1, dynamic=PortraitSpec(portrait_type=AGREEMENT, algorithm=Algorithm(AGREEMENT))
-)
 _LOOK_EVERY = 3  # periods
+_UNSCALABLE = ("FailedGetScale", "InvalidSelector", INVALID)
 
 
 class Agreements:
     def __init__(self, service: Service, writer: Writer, grants: NodeScalesCache, period: float) -> None:
         self._cache, self._writer, self._grants, self._period = service.cache, writer, GrantsBySla(grants), period
+        self._kube = service.kube
         self._owned_by = self._cache[IHPA].index(by_controller)
         self._autoscalers_of = self._cache[IHPA].index(by_target)
         controller = service.controller(
@@ -55,55 +63,75 @@ class Agreements:
         if (bounds := sla.spec.replica_bounds) is None:
             await self._stand_down(sla, own)
             return
-        entries = self._grants.entries(sla.key)
+        entries, is_serving = self._grants.entries(sla.key), own is not None and provider_in(own) is not None
+        workloads = self._targets(entries)
+        target = counted_workload(sla.key.name, workloads, own.spec.scale_target_ref if own else None)
         if older := older_counter(sla, entries, self._cache[SLA].get):
             await self._stand_down(
                 sla, own, "OlderAgreement", f"the older {SLA.name} {older} sets the count of its pods"
             )
-        elif not (targets := self._targets(entries)):
+        elif target:
+            await self._count(sla, own, target, bounds)
+        elif scalable(workloads) or (workloads and not is_serving):
+            names = ", ".join(sorted(str(each or "no workload") for each in workloads))
+            cause = f"a count needs one workload that can be scaled, and its pods belong to {names}"
+            await self._stand_down(sla, own, "NoSingleWorkload", cause)
+        elif not _is_explained(sla):
             # An invalid SLA has no measured pods either. Whatever was set up stays, and holds the count.
             await status.report(self._writer, sla, condition(SCALING, None, "NoPods", "none of its pods is measured"))
-        elif len(targets) > 1 or (target := targets[0]) is None:
-            names = ", ".join(sorted(str(each or "no workload") for each in targets))
-            await self._stand_down(
-                sla, own, "NoSingleWorkload", f"a count needs one workload, and its pods belong to {names}"
-            )
-        elif users := [
-            each
-            for each in self._autoscalers_of[Key(sla.key.namespace, target.name)]
-            if each is not own and same_target(each.spec.scale_target_ref, target)
-        ]:
-            if any(map(_has_provider, users)):
-                await self._remove(own)
-            else:
-                remedy = f"give it a Dynamic provider whose portraitType and algorithm are {AGREEMENT}"
-                await self._stand_down(
-                    sla, own, "ConflictingAutoscaler", f"the IHPA {users[0].key.name} scales {target}; {remedy}"
-                )
+
+    async def _count(
+        self, sla: ServiceLevelAgreement, own: Autoscaler | None, target: Reference, bounds: tuple[int, int]
+    ) -> None:
+        others = self._autoscalers_of[Key(sla.key.namespace, target.name)]
+        others = [each for each in others if each is not own and same_target(each.spec.scale_target_ref, target)]
+        if serving := next(filter(provider_in, others), None):
+            await self._retire(own)
+        elif rival := next((each for each in others if each.spec.scale_mode == "Auto"), None):
+            remedy = f"give it a Dynamic provider whose portraitType and algorithm are {AGREEMENT}"
+            await self._stand_down(sla, own, CONFLICT, f"the IHPA {rival.key.name} scales {target}; {remedy}")
+        elif own is None and self._cache[IHPA].get(key := _autoscaler_key(sla)):
+            await self._stand_down(sla, own, CONFLICT, f"its IHPA cannot be made, since the name {key.name} is taken")
         elif bounds[0] <= bounds[1]:
-            await self._keep(sla, own, AutoscalerSpec(target, *bounds, (_PROVIDER,), scale_mode=sla.spec.mode))
+            await self._keep(sla, own, AutoscalerSpec(target, *bounds, (), scale_mode=sla.spec.mode))
+            serving = own
+        # A portrait reports the rest, but none can run for a workload whose scale cannot be read.
+        stuck = find_condition(serving.status.conditions, "Stalled") if serving else None
+        if serving and stuck and stuck.reason in _UNSCALABLE:
+            await status.report(self._writer, sla, status.stalled(serving, stuck))
 
     async def _keep(self, sla: ServiceLevelAgreement, own: Autoscaler | None, spec: AutoscalerSpec) -> None:
-        """Only these fields are ours, so a user may add gray strategies and checkers, or pause it."""
-        fields = ("scale_target_ref", "min_replicas", "max_replicas", "scale_mode", "portrait_providers")
-        if own and all(getattr(own.spec, field) == getattr(spec, field) for field in fields):
+        """Only these fields and one provider are ours. All else that a user adds stays."""
+        fields = ("scale_target_ref", "min_replicas", "max_replicas", "scale_mode")
+        if own and provider_in(own) and all(getattr(own.spec, field) == getattr(spec, field) for field in fields):
             return
-        body = msgspec.to_builtins(spec) | {"scaleMode": spec.scale_mode}
-        if own:
-            await self._writer.patch(IHPA, own, {"spec": body})
-        else:
+        body = msgspec.to_builtins(spec) | {"scaleMode": spec.scale_mode, "portraitProviders": with_our_provider([])}
+        if own is None:
             owner = msgspec.structs.replace(SLA.reference(sla), controller=True)
-            metadata = {"name": shorten(f"{sla.key.name}-sla", NAME_LIMIT), "ownerReferences": [owner]}
+            metadata = {"name": _autoscaler_key(sla).name, "ownerReferences": [owner]}
             await self._writer.create(IHPA, sla.key.namespace, {"metadata": metadata, "spec": body})
+            return
+        providers = (await read_whole(self._kube, IHPA, own))["spec"]["portraitProviders"]
+        body["portraitProviders"] = providers if provider_in(own) else with_our_provider(providers)
+        await self._writer.patch(IHPA, own, {"spec": body})
 
     async def _stand_down(
         self, sla: ServiceLevelAgreement, own: Autoscaler | None, reason: str = "", message: str = ""
     ) -> None:
-        await self._remove(own)
+        await self._retire(own)
         await status.report(self._writer, sla, condition(SCALING, False, reason, message) if reason else None)
 
-    async def _remove(self, own: Autoscaler | None) -> None:
-        if own and not own.metadata.deletion_timestamp:
+    async def _retire(self, own: Autoscaler | None) -> None:
+        """One that a user has added to waits in Preview, without our provider, until the SLA counts again."""
+        if own is None or own.metadata.deletion_timestamp:
+            return
+        if own.spec.scale_mode == "Preview" and not provider_in(own):
+            return
+        whole = await read_whole(self._kube, IHPA, own)
+        if has_additions(whole):
+            spec = {"scaleMode": "Preview", "portraitProviders": users_providers(whole["spec"]["portraitProviders"])}
+            await self._writer.patch(IHPA, own, {"spec": spec})
+        else:
             await self._writer.delete(IHPA, own)
 
     def _targets(self, entries: Sequence[Entry]) -> list[Reference | None]:
@@ -123,11 +151,11 @@ def older_counter(
     return ""
 
 
-def workloads_of(pods: Iterable[Pod], lookup: Lookup) -> list[Reference | None]:
-    """None stands for bare pods. A pod that outlasts its ReplicaSet, as after a rollout, is no second workload."""
-    targets = (scale_target_of(pod, lookup) for pod in pods if not lacks_replica_set(pod, lookup))
-    return list({Reference(each.kind, each.name, each.api_version) if each else None for each in targets})
+def _autoscaler_key(sla: ServiceLevelAgreement) -> Key:
+    return Key(sla.key.namespace, shorten(f"{sla.key.name}-sla", NAME_LIMIT))
 
 
-def _has_provider(autoscaler: Autoscaler) -> bool:
-    return any(each.dynamic and each.dynamic.algorithm.type == AGREEMENT for each in autoscaler.spec.portrait_providers)
+def _is_explained(sla: ServiceLevelAgreement) -> bool:
+    """Whether its portrait has said why there are no pods."""
+    scaling = find_condition(sla.status.conditions, SCALING)
+    return scaling is not None and scaling.reason == zero.THEIRS.reason

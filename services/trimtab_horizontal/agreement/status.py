@@ -1,6 +1,7 @@
 """The part of an SLA's status that is about its count. The aggregator writes the rest, as another field manager."""
 
-from trimtab.api.conditions import stamped
+from trimtab.api.conditions import condition, stamped
+from trimtab.api.horizontal.autoscaler import Autoscaler
 from trimtab.api.kinds import SLA
 from trimtab.api.meta import Condition, find_condition
 from trimtab.api.sla import SCALING, ServiceLevelAgreement, SlaStatus
@@ -31,6 +32,10 @@ async def report(
         await writer.report_on(
             sla, SlaStatus(desired_replicas=desired, staying_replicas=staying, conditions=conditions)
         )
+
+
+def stalled(autoscaler: Autoscaler, stuck: Condition) -> Condition:
+    return condition(SCALING, False, stuck.reason, f"the IHPA {autoscaler.key.name} reports: {stuck.message}")
 
 
 async def report_rollback(writer: Writer, sla: ServiceLevelAgreement, floor: Floor) -> None:

@@ -15,14 +15,15 @@ from trimtab.api.horizontal.profile import Direction, ProfileSpec, ReplicaProfil
 from trimtab.api.meta import Condition, find_condition
 from trimtab.api.pause import ActivePause, noted
 from trimtab.capacity.reverts import REVERTED, Standing
+from trimtab_horizontal import futile, zero
 from trimtab_horizontal.autoscaler.gray import Change
 from trimtab_horizontal.autoscaler.providers import Choice, Dynamic, choose, earliest
+from trimtab_horizontal.autoscaler.quota import QuotaLimit
 from trimtab_horizontal.autoscaler.stability import Findings, Verdict, judge
-from trimtab_horizontal.autoscaler.validation import unsupported
 from trimtab_horizontal.failure import CONFLICT, ConditionError, unready
 from trimtab_horizontal.workload import Workload
 
-_ACTIVE = "ScalingActive"
+_ACTIVE, _LIMITED = "ScalingActive", "ScalingLimited"
 _PROVIDER_FAILED = "FailedUpdateAndFetchPortraitValue"
 
 
@@ -30,12 +31,14 @@ _PROVIDER_FAILED = "FailedUpdateAndFetchPortraitValue"
 class Observed:
     autoscaler: Autoscaler
     profile: ReplicaProfile | None = None  # its own, if that has the same target
-    replicas: int | ConditionError = 0  # the workload's; it is read only while there is no profile
+    replicas: int | ConditionError = 0  # the workload's; it is needed only while there is no profile
     portraits: Mapping[str, Dynamic] = field(default_factory=dict)  # by portrait type
     findings: Findings | None = None
     ceiling: Ceiling = field(default_factory=Ceiling)
+    quota: QuotaLimit = field(default_factory=QuotaLimit)
     standing: Standing = field(default_factory=Standing)  # of the profile's spec, if something keeps reverting it
     rival: str = ""
+    is_switched_off: bool = False  # someone else has scaled the workload to 0
     pause: ActivePause | None = None  # at most grow-only
 
 
@@ -53,9 +56,10 @@ def plan(observed: Observed, now: datetime) -> Plan:
     spec, status = observed.autoscaler.spec, observed.autoscaler.status
     choice = choose(spec.portrait_providers, observed.portraits, now)
     verdict = judge(observed.findings, status.cool_down, now)
-    value = choice.value and replace(choice.value, replicas=_bounded(choice.value.replicas, spec))
+    value, held_by_quota = _within_bounds(choice.value, observed, now)
     status = replace(_with_value(status, value), cool_down=verdict.cool_down, gray=None)
-    conditions = [*_about_inputs(bounds, observed.ceiling, choice, verdict), *_reverted(observed)]
+    limited = held_by_quota or _limited(bounds, observed.ceiling, choice)
+    conditions = [*filter(None, [limited]), *_about_inputs(bounds, observed, choice, verdict), *_reverted(observed)]
     profile, due, repeats_step = None, earliest(choice.next_edge, verdict.resumes_at), False
 
     if observed.rival and spec.scale_mode == "Auto":
@@ -63,6 +67,10 @@ def plan(observed: Observed, now: datetime) -> Plan:
     elif spec.scale_mode == "Preview":
         asks = f"{value.provider} would ask for {value.replicas} replicas" if value else "no provider has a value"
         conditions += [_activity(value, choice), *ready("Preview", asks)]
+    elif observed.is_switched_off:  # as after a pause, it will go on from the count that it finds
+        reason, message = zero.THEIRS.reason, zero.THEIRS.message
+        conditions += [condition(_ACTIVE, False, reason, message), *ready(reason, message)]
+        profile = replace(observed.profile.spec, paused=True) if observed.profile else None
     elif isinstance(observed.replicas, ConditionError):
         conditions += observed.replicas.conditions(_ACTIVE)
         # The first value does not depend on the present count, so it can wait in a profile for its workload.
@@ -101,6 +109,21 @@ def _under_ceiling(observed: Observed) -> Observed:
     spec, most = observed.autoscaler.spec, observed.ceiling.most
     spec = replace(spec, min_replicas=min(spec.min_replicas, most), max_replicas=min(spec.max_replicas, most))
     return dataclasses.replace(observed, autoscaler=replace(observed.autoscaler, spec=spec))
+
+
+def _within_bounds(
+    value: PortraitValue | None, observed: Observed, now: datetime
+) -> tuple[PortraitValue | None, Condition | None]:
+    """Also the condition, if a quota holds it. A count that the user has written out may fill the quota."""
+    if value is None:
+        return None, None
+    spec, quota = observed.autoscaler.spec, observed.quota
+    allowed = wanted = _bounded(value.replicas, spec)
+    if wanted > quota.most:
+        written = choose(spec.portrait_providers, {}, now).value
+        allowed = min(wanted, max(quota.most, spec.min_replicas, written.replicas if written else 0))
+    is_held = min(allowed, quota.admitted) < wanted
+    return replace(value, replicas=allowed), quota.condition(wanted, allowed) if is_held else None
 
 
 def _reverted(observed: Observed) -> tuple[Condition, ...]:
@@ -200,25 +223,25 @@ def _activity(value: PortraitValue | None, choice: Choice) -> Condition:
     return condition(_ACTIVE, False, "NoValidPortraitValue", message)
 
 
-def _about_inputs(spec: AutoscalerSpec, ceiling: Ceiling, choice: Choice, verdict: Verdict) -> Iterator[Condition]:
+def _limited(spec: AutoscalerSpec, ceiling: Ceiling, choice: Choice) -> Condition | None:
     if _bounded(choice.value.replicas if choice.value else 0, spec) > ceiling.most:
-        yield ceiling.condition
-    elif choice.value and choice.value.replicas < spec.min_replicas:
-        yield condition(
-            "ScalingLimited", True, "TooFewReplicas", f"minReplicas raises the count to {spec.min_replicas}"
-        )
-    elif choice.value and choice.value.replicas > spec.max_replicas:
-        yield condition(
-            "ScalingLimited", True, "TooManyReplicas", f"maxReplicas lowers the count to {spec.max_replicas}"
-        )
-    elif choice.value:
-        yield condition("ScalingLimited", False, "DesiredWithinRange", "the count is within the bounds")
+        return ceiling.condition
+    if choice.value is None:
+        return None
+    if choice.value.replicas < spec.min_replicas:
+        return condition(_LIMITED, True, "TooFewReplicas", f"minReplicas raises the count to {spec.min_replicas}")
+    if choice.value.replicas > spec.max_replicas:
+        return condition(_LIMITED, True, "TooManyReplicas", f"maxReplicas lowers the count to {spec.max_replicas}")
+    return condition(_LIMITED, False, "DesiredWithinRange", "the count is within the bounds")
+
+
+def _about_inputs(spec: AutoscalerSpec, observed: Observed, choice: Choice, verdict: Verdict) -> Iterator[Condition]:
     if choice.failures:
         yield condition("ProviderFailing", True, _PROVIDER_FAILED, "; ".join(choice.failures))
     if verdict.condition:
         yield verdict.condition
-    if ignored := unsupported(spec):
-        yield condition("UnsupportedFields", True, "UnsupportedFields", "; ".join(ignored))
+    in_portraits = (f"Dynamic-{type_}: {each.futile}" for type_, each in observed.portraits.items() if each.futile)
+    yield from futile.unsupported((*futile.in_autoscaler(spec), *in_portraits))
 
 
 def _progress(

@@ -1,6 +1,5 @@
 """Keeps a portrait for each Dynamic provider of an IHPA, and reads what it says."""
 
-from collections.abc import Callable
 from datetime import datetime
 
 import msgspec
@@ -15,6 +14,8 @@ from trimtab.kube.client import ApiError, ignoring
 from trimtab.runtime.service import Service
 from trimtab_horizontal.autoscaler.ownership import is_anothers, is_owned, owned_metadata
 from trimtab_horizontal.autoscaler.providers import Dynamic
+from trimtab_horizontal.futile import UNSUPPORTED
+from trimtab_horizontal.portrait.reconciler import Portraits
 from trimtab_horizontal.whole import read_whole
 from trimtab_horizontal.workload import same_target
 from trimtab_horizontal.writer import Writer, merge_patch
@@ -29,9 +30,9 @@ def portrait_key(autoscaler: Key, portrait_type: str) -> Key:
 
 
 class OwnedPortraits:
-    def __init__(self, service: Service, writer: Writer, is_current: Callable[[HorizontalPortrait], bool]) -> None:
+    def __init__(self, service: Service, writer: Writer, runs: Portraits) -> None:
         self._kube, self._portraits = service.kube, service.cache[PORTRAIT]
-        self._writer, self._is_current = writer, is_current
+        self._writer, self._runs = writer, runs
         self._owned_by = self._portraits.index(by_controller)
 
     async def keep(self, autoscaler: Autoscaler, now: datetime) -> dict[str, Dynamic]:
@@ -95,10 +96,18 @@ class OwnedPortraits:
 
     def _view(self, portrait: HorizontalPortrait, now: datetime) -> Dynamic:
         data, generated = portrait.status.portrait_data, find_condition(portrait.status.conditions, "PortraitGenerated")
+        ignored = find_condition(portrait.status.conditions, UNSUPPORTED)
+        futile = ignored.message if ignored else ""
         if generated and generated.status == "False":
-            return Dynamic(data, generated.message or generated.reason)
+            return Dynamic(data, generated.message or generated.reason, futile=futile)
         if not portrait.spec.external_generator_name:
-            return Dynamic(data, pending=not self._is_current(portrait))
+            if self._runs.is_current(portrait):
+                return Dynamic(data, measured_at=self._runs.measured_at(portrait.key), futile=futile)
+            is_for_old_spec = portrait.status.observed_generation != portrait.metadata.generation
+            is_void = is_for_old_spec and portrait.spec.portrait_type == REACTIVE  # its target may have moved
+            return Dynamic(None if is_void else data, pending=True, futile=futile)
+        if not (data or portrait.status.conditions):
+            return Dynamic(futile=f"{portrait.spec.external_generator_name} has written nothing to its portrait")
         if portrait.spec.portrait_type == REACTIVE and data and data.expire_time and data.expire_time <= now:
             return Dynamic(data, f"{portrait.spec.external_generator_name} has let its count expire")
         return Dynamic(data)

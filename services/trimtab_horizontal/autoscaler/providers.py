@@ -20,6 +20,8 @@ class Dynamic(NamedTuple):
     data: PortraitData | None = None
     failure: str = ""
     pending: bool = False  # its algorithm has yet to run, so the data may be out of date
+    measured_at: int | None = None  # the online count from which the data was worked out, if that matters
+    futile: str = ""  # what in its spec can never act
 
 
 @dataclass(frozen=True)

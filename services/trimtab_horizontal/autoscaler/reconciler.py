@@ -1,6 +1,7 @@
 """Reconciles one IHPA. It decides from the cache, and decides again from the API server before it writes."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -12,7 +13,7 @@ from trimtab.api.conditions import condition, ready
 from trimtab.api.horizontal.autoscaler import Autoscaler
 from trimtab.api.horizontal.kinds import IHPA, PORTRAIT, REPLICA_PROFILE
 from trimtab.api.horizontal.profile import ReplicaProfile
-from trimtab.api.kinds import HPA, NAMESPACE
+from trimtab.api.kinds import DEPLOYMENT, HPA, NAMESPACE, POD, REPLICA_SET, RESOURCE_QUOTA, STATEFUL_SET
 from trimtab.api.meta import Condition, Key, Object, find_condition
 from trimtab.api.pause import noted, stops
 from trimtab.api.relations import by_target
@@ -25,15 +26,18 @@ from trimtab.runtime import clock
 from trimtab.runtime.service import Service
 from trimtab_horizontal import verdicts
 from trimtab_horizontal.autoscaler.ownership import is_anothers, is_owned
-from trimtab_horizontal.autoscaler.plan import Observed, Plan, as_found, plan, with_conditions
+from trimtab_horizontal.autoscaler.plan import Observed, Plan, plan, with_conditions
 from trimtab_horizontal.autoscaler.portraits import OwnedPortraits, portrait_key
 from trimtab_horizontal.autoscaler.profile import keep_profile
+from trimtab_horizontal.autoscaler.providers import Dynamic
+from trimtab_horizontal.autoscaler.quota import QUOTA, quota_limit
 from trimtab_horizontal.autoscaler.stability import Findings, is_broken
+from trimtab_horizontal.autoscaler.takeover import needs_workload, with_workload
 from trimtab_horizontal.autoscaler.validation import Rule, rules_of, validate
 from trimtab_horizontal.failure import INVALID, ConditionError
 from trimtab_horizontal.measuring import Meter
 from trimtab_horizontal.portrait.reconciler import Portraits, family_partition
-from trimtab_horizontal.rivals import rival_for
+from trimtab_horizontal.rivals import Rivals
 from trimtab_horizontal.role import ESSENTIAL
 from trimtab_horizontal.targets import MetricError
 from trimtab_horizontal.workload import Workload, same_target
@@ -43,14 +47,15 @@ _LONGEST_SLEEP = 600  # seconds; a timer does not notice that the wall clock was
 
 
 class Autoscalers:
-    def __init__(self, service: Service, writer: Writer, meter: Meter, portraits: Portraits, period: float) -> None:
+    def __init__(
+        self, service: Service, writer: Writer, meter: Meter, portraits: Portraits, rivals: Rivals, period: float
+    ) -> None:
         self._kube, self._cache, self._writer, self._meter = service.kube, service.cache, writer, meter
-        self._portraits, self._period = OwnedPortraits(service, writer, portraits.is_current), period
+        self._portraits, self._period = OwnedPortraits(service, writer, portraits), period
         self._grounds = portraits.grounds
         self._reverts = Reverts(period)
         self._autoscalers_of = self._cache[IHPA].index(by_target)
-        self._profiles_of = self._cache[REPLICA_PROFILE].index(by_target)
-        self._hpas_of = self._cache[HPA].index(by_target)
+        self._rivals, self._lookup = rivals, self._cache.lookup(REPLICA_SET, DEPLOYMENT, STATEFUL_SET)
         self._controller = service.controller(
             "autoscaler",
             self.reconcile,
@@ -108,7 +113,7 @@ class Autoscalers:
             decided = await self._decide(inputs, live, profile)
             await self._carry_out(decided, live, profile)
         self._explain(autoscaler, decided)
-        polls = inputs.findings or decided.profile is None or any(each.pending for each in portraits.values())
+        polls = inputs.findings or _waits_for_a_change(decided, portraits.values())
         wait = (decided.due - clock.now()).total_seconds() if decided.due else _LONGEST_SLEEP
         return max(min(wait, self._period if polls else _LONGEST_SLEEP), 0.01)
 
@@ -122,7 +127,7 @@ class Autoscalers:
             self._writer.journal.lapse(Reference.to(IHPA, autoscaler.key), COUNT)
 
     async def _decide(self, inputs: Observed, autoscaler: Autoscaler, profile: ReplicaProfile | None) -> Plan:
-        namespace, target = autoscaler.key.namespace, autoscaler.spec.scale_target_ref
+        target = autoscaler.spec.scale_target_ref
         acts = autoscaler.spec.scale_mode == "Auto"
         if acts and profile and profile.metadata.deletion_timestamp:
             raise ConditionError("WaitingForReplicaProfile", "its last ReplicaProfile is still being deleted")
@@ -131,18 +136,26 @@ class Autoscalers:
         if profile and not same_target(profile.spec.scale_target_ref, target):
             status = msgspec.structs.replace(autoscaler.status, gray=None)  # it was the old target's change
             profile, autoscaler = None, msgspec.structs.replace(autoscaler, status=status)
-        others = [each for each in self._profiles_of[Key(namespace, target.name)] if each.key != autoscaler.key]
-        rival = rival_for(target, profile, self._hpas_of[Key(namespace, target.name)], others)
-        if acts and profile and profile.spec.paused and not rival:
-            autoscaler, profile = as_found(autoscaler, profile, await self._meter.workloads.read(namespace, target))
-        pause = self._writer.pause_on(autoscaler)
+        rival, pause = self._rivals.of(autoscaler.key, target, profile), self._writer.pause_on(autoscaler)
         observed = replace(inputs, autoscaler=autoscaler, profile=profile, rival=rival, pause=pause)
-        if acts and profile is None and not rival:
-            try:
-                observed = replace(observed, replicas=(await self._meter.workloads.read(namespace, target)).replicas)
-            except ConditionError as error:
-                observed = replace(observed, replicas=error)
-        return self._plan(observed, clock.now())
+        return self._plan(await self._look(observed) if acts and not rival else observed, clock.now())
+
+    async def _look(self, observed: Observed) -> Observed:
+        """Adds what only the workload can tell, if that is needed. Raises ConditionError."""
+        namespace, profile = observed.autoscaler.key.namespace, observed.profile
+        quotas = self._cache[RESOURCE_QUOTA].in_namespace[namespace]
+        if not (quotas or needs_workload(observed)):
+            return observed
+        try:
+            workload = await self._meter.workloads.read(namespace, observed.autoscaler.spec.scale_target_ref)
+        except ConditionError as error:
+            if profile and profile.spec.paused:
+                raise
+            return observed if profile else replace(observed, replicas=error)  # a profile reports it
+        if quotas:
+            pods = self._cache[POD].in_namespace[namespace]
+            observed = replace(observed, quota=quota_limit(workload, quotas, pods, self._lookup))
+        return with_workload(observed, workload)
 
     def _plan(self, observed: Observed, now: datetime) -> Plan:
         profile, namespace = observed.profile, self._cache[NAMESPACE].get(Key("", observed.autoscaler.key.namespace))
@@ -222,6 +235,14 @@ class Autoscalers:
             rivals = self._autoscalers_of[Key(claimant.key.namespace, claimant.spec.scale_target_ref.name)]
             for autoscaler in filter(None, (self._cache[IHPA].get(claimant.key), *rivals)):
                 self._controller.add(autoscaler.key, after=0.2)
+
+
+def _waits_for_a_change(decided: Plan, portraits: Iterable[Dynamic]) -> bool:
+    """One that no event may announce: of the workload, of a quota, or a portrait's run that changes nothing."""
+    profile = decided.profile
+    if profile is None or profile.paused or any(each.reason == QUOTA for each in decided.status.conditions):
+        return True
+    return any(each.pending or each.measured_at not in (None, profile.online_replicas) for each in portraits)
 
 
 def _is_met(decided: Plan, autoscaler: Autoscaler, profile: ReplicaProfile | None) -> bool:

@@ -40,14 +40,6 @@ def rules_of(spec: AutoscalerSpec) -> list[Rule]:
     return rules
 
 
-def unsupported(spec: AutoscalerSpec) -> list[str]:
-    return [
-        f"spec.stabilityCheckers[{index}] is ignored: there are no External checkers"
-        for index, checker in enumerate(spec.stability_checkers)
-        if checker.type == "External"
-    ]
-
-
 def _validate_providers(spec: AutoscalerSpec) -> None:
     types = set()
     for index, provider in enumerate(spec.portrait_providers):

@@ -51,7 +51,6 @@ class Bursts:
             count = count or need.replicas
             data = PortraitData("Static", static=Static(count), expire_time=(now + self._hold).replace(microsecond=0))
         elif not held:
-            return Outcome(None, "there is no burst")
-        return Outcome(
-            data, "a burst has been seen", Grounds("Burst", f"a burst has been seen; {need.reading}", need.inputs)
-        )
+            return Outcome(None, "there is no burst", futile=need.futile)
+        grounds = Grounds("Burst", f"a burst has been seen; {need.reading}", need.inputs)
+        return Outcome(data, "a burst has been seen", grounds, futile=need.futile)

@@ -20,6 +20,8 @@ class Outcome(NamedTuple):
     data: PortraitData | None  # None is no opinion, which leaves the count to the other providers
     message: str  # for the condition. It should not change with every reading, or each run is a write
     grounds: Grounds | None = None  # by default, the message
+    measured_at: int | None = None  # the online count, if the data says only how to move on from that
+    futile: tuple[str, ...] = ()  # settings that can never act on this workload
 
 
 class Generator(Protocol):

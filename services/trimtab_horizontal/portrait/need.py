@@ -13,11 +13,14 @@ from trimtab.errors import InputError
 from trimtab.messages.decisions import Facts
 from trimtab.metrics.queries import Reading
 from trimtab_horizontal.measuring import Meter
-from trimtab_horizontal.portrait.proposals import Tuning, propose
+from trimtab_horizontal.portrait.proposals import Tuning, propose, why_never_over
 from trimtab_horizontal.targets import MetricError, Target, inputs_of, target_of
 from trimtab_horizontal.workload import Workload
 
 SETTINGS = "spec.algorithm.kubeHPA"
+
+_NO_POD = "it takes one pod to measure the metrics"
+_NEVER_FALLS = f"{SETTINGS}: with a tolerance of 1 or more, the count can never fall"
 
 
 class Need(NamedTuple):
@@ -25,6 +28,7 @@ class Need(NamedTuple):
     message: str
     inputs: Facts = {}
     reading: str = ""  # of the metric that asks for the most
+    futile: tuple[str, ...] = ()  # settings under which the count can never rise, or never fall
 
 
 def combined(proposals: Sequence[tuple[str, int | MetricError]], current: int) -> Need:
@@ -50,14 +54,18 @@ class Gauge:
 
     async def read(self, portrait: HorizontalPortrait, now: datetime) -> tuple[Need, Workload]:
         workload = await self._meter.workloads.read(portrait.key.namespace, portrait.spec.scale_target_ref)
+        if not workload.replicas and all(target.metric.is_per_pod for target in self._targets):
+            return Need(1, _NO_POD, reading=_NO_POD), workload
 
         seen: dict[str, str] = {}
+        futile = [_NEVER_FALLS] if self._tuning.down >= 1 else []
 
         async def proposal(target: Target) -> tuple[str, int | MetricError]:
             try:
                 readings = await self._meter.read(target.metric.source, workload, now)
                 count = propose(target, readings, workload, self._tuning, now)
                 seen[str(target.metric)] = _described(target, readings, workload)
+                futile.append(why_never_over(target, workload, self._tuning))
                 return str(target.metric), count
             except MetricError as error:
                 return str(target.metric), error
@@ -68,7 +76,8 @@ class Gauge:
         need, counts = combined(proposals, workload.online_replicas), {n: c for n, c in proposals if isinstance(c, int)}
         inputs: Facts = {"online": workload.online_replicas, **seen}
         name = max(counts, key=counts.__getitem__)
-        return need._replace(inputs=inputs, reading=f"{name} is {seen[name]}"), workload
+        notes = tuple(sorted(filter(None, futile)))
+        return need._replace(inputs=inputs, reading=f"{name} is {seen[name]}", futile=notes), workload
 
 
 def _described(target: Target, readings: Sequence[Reading], workload: Workload) -> str:

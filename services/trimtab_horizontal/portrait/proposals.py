@@ -49,7 +49,7 @@ class Usage:
 
 
 def propose(target: Target, readings: Sequence[Reading], workload: Workload, tuning: Tuning, now: datetime) -> int:
-    """Parked pods count for nothing. Raises MetricError."""
+    """Parked and finished pods count for nothing. Raises MetricError."""
     current = workload.online_replicas
     amount = int(target.amount) if target.kind == "averageUtilization" else thousandths(target.amount)
     if target.metric.is_per_pod:
@@ -58,7 +58,23 @@ def propose(target: Target, readings: Sequence[Reading], workload: Workload, tun
     if target.kind == "value":
         ready = sum(pod.status.phase == "Running" and pod.ready_since is not None for pod in workload.online)
         return for_value(total, amount, current, ready, tuning)
-    return for_average(total, amount, min(max(workload.scale.status.replicas - workload.parked, 0), current), tuning)
+    created = min(max(workload.scale.status.replicas - workload.parked, 0), current)
+    return for_average(total, amount, current, created or current, tuning)
+
+
+def why_never_over(target: Target, workload: Workload, tuning: Tuning) -> str:
+    """Why the pods' limits keep this metric from ever raising the count; empty if they do not."""
+    most = [target.metric.limit_of(pod) for pod in workload.online] if target.metric.is_per_pod else []
+    if not most or not all(most):
+        return ""
+    if target.kind == "averageUtilization":
+        requested = sum(map(target.metric.request_of, workload.online))
+        ratio = 100 * sum(most) / requested / target.amount if requested else math.inf
+    else:
+        ratio = sum(most) / len(most) / thousandths(target.amount)
+    if ratio > 1 + tuning.up:
+        return ""
+    return f"{target.metric} can never raise the count: the pods' limits keep it within the tolerance of its target"
 
 
 def per_pod(usage: Usage, target: int, current: int, tuning: Tuning) -> int:
@@ -76,8 +92,7 @@ def per_pod(usage: Usage, target: int, current: int, tuning: Tuning) -> int:
     cautious = usage.ratio(filled, target)
     if (ratio < 1 < cautious) or (cautious < 1 < ratio):
         return current
-    replicas = _scaled(cautious, len(filled), current, tuning)
-    return max(replicas, current) if cautious > 1 else replicas
+    return _scaled(cautious, len(filled), current, tuning)
 
 
 def for_value(value: int, target: int, current: int, ready: int, tuning: Tuning) -> int:
@@ -87,21 +102,29 @@ def for_value(value: int, target: int, current: int, ready: int, tuning: Tuning)
     return _scaled(value / target, ready, current, tuning) if ready else current
 
 
-def for_average(value: int, target: int, replicas: int, tuning: Tuning) -> int:
-    return replicas if replicas and tuning.tolerates(value / (target * replicas)) else math.ceil(value / target)
+def for_average(value: int, target: int, current: int, created: int, tuning: Tuning) -> int:
+    wanted = math.ceil(value / target)
+    return _in_direction(value / (target * created), wanted, current, tuning) if created else wanted
 
 
 def _scaled(ratio: float, pods: int, current: int, tuning: Tuning) -> int:
+    return _in_direction(ratio, math.ceil(ratio * pods), current, tuning)
+
+
+def _in_direction(ratio: float, wanted: int, current: int, tuning: Tuning) -> int:
+    """A metric over its target never lowers the count, however few pods are ready.
+
+    One under its target never raises it, however many surge pods a rollout has made.
+    """
     if tuning.tolerates(ratio):
         return current
-    # A rollout's surge pods make `pods` larger than `current`, which is no reason to grow.
-    return min(math.ceil(ratio * pods), current) if ratio < 1 else math.ceil(ratio * pods)
+    return min(wanted, current) if ratio < 1 else max(wanted, current)
 
 
 def _usage(target: Target, readings: Sequence[Reading], pods: Sequence[Pod], tuning: Tuning, now: datetime) -> Usage:
     source, samples = target.metric.source, {reading.name: reading for reading in readings}
     is_cpu = isinstance(source, ResourceSource | ContainerResourceSource) and source.name == "cpu"
-    counted = [pod for pod in pods if pod.metadata.deletion_timestamp is None and pod.status.phase != "Failed"]
+    counted = [pod for pod in pods if pod.metadata.deletion_timestamp is None]
     ready, missing, unready = {}, [], []
     for pod in counted:
         name, sample = pod.key.name, samples.get(pod.key.name)

@@ -40,16 +40,21 @@ class Reactive:
         window = read_duration(
             f"{SETTINGS}.scaleDownStabilization", self._gauge.settings.scale_down_stabilization, "0", "1d"
         )
-        self._stabiliser = Stabiliser(window, longest_gap=max(4 * self.period, 30))
+        self._stabiliser, self._was_at_zero = Stabiliser(window, longest_gap=max(4 * self.period, 30)), False
 
     async def run(self, portrait: HorizontalPortrait, now: datetime) -> Outcome:
         need, workload = await self._gauge.read(portrait, now)
+        online = workload.online_replicas
+        if self._was_at_zero:  # nothing was measured there, so the count that it was raised to gets a whole window
+            self._stabiliser.note(online, online, now.timestamp())
+        self._was_at_zero = not workload.replicas
         # After a restart the stored count goes on, so that a change in progress keeps its goal.
         stored = portrait.status.portrait_data
         holds = stored and (stored.expire_time is None or now < stored.expire_time)
-        before = stored.static.replicas if stored and stored.static and holds else workload.online_replicas
-        replicas = self._stabiliser.note(need.replicas, before, now.timestamp())
+        before = stored.static.replicas if stored and stored.static and holds else online
+        largest = self._stabiliser.note(need.replicas, before, now.timestamp())
+        replicas = min(largest, max(need.replicas, online))  # an earlier count keeps pods, and never adds any
         grounds = Grounds("Reactive", need.reading, need.inputs)
         if replicas > need.replicas:
             grounds = Grounds("Stabilising", f"{need.reading}; a scale-in waits until that has lasted", need.inputs)
-        return Outcome(PortraitData("Static", static=Static(replicas)), need.message, grounds)
+        return Outcome(PortraitData("Static", static=Static(replicas)), need.message, grounds, online, need.futile)

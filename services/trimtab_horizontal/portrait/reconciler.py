@@ -22,7 +22,7 @@ from trimtab.metrics.source import SourceError
 from trimtab.runtime import clock
 from trimtab.runtime.partitions import partition_of
 from trimtab.runtime.service import Service
-from trimtab_horizontal import verdicts
+from trimtab_horizontal import futile, verdicts
 from trimtab_horizontal.failure import INVALID, ConditionError
 from trimtab_horizontal.portrait.generator import Factory, Generator, Grounds
 from trimtab_horizontal.portrait.job import JobError, remove_jobs
@@ -48,6 +48,7 @@ class _Run:
     generator: Generator
     data: PortraitData | None = None
     grounds: Grounds | None = None
+    measured_at: int | None = None
     at: float = 0
     trusted_until: float = 0
 
@@ -74,6 +75,9 @@ class Portraits:
     def grounds(self, key: Key) -> Grounds | None:
         return self._runs[key].grounds if key in self._runs else None
 
+    def measured_at(self, key: Key) -> int | None:
+        return self._runs[key].measured_at if key in self._runs else None
+
     async def reconcile(self, key: Key) -> float | None:
         with ignoring(404):
             portrait = self._portraits.get(key)
@@ -90,10 +94,11 @@ class Portraits:
         except ConditionError as error:
             await self._write(portrait, _expiring(data, now), error.conditions(_GENERATED))
             return None
-        run.at = time.monotonic()
+        run.at, notes = time.monotonic(), list(futile.in_portrait(portrait.spec))
         try:
-            data, message, grounds = await run.generator.run(portrait, now)
-            run.grounds = grounds or Grounds(portrait.spec.portrait_type, message)
+            outcome = await run.generator.run(portrait, now)
+            data, message, notes = outcome.data, outcome.message, [*notes, *outcome.futile]
+            run.grounds = outcome.grounds or Grounds(portrait.spec.portrait_type, message)
             self._service.journal.stance(verdicts.on_portrait(portrait, data, run.grounds))
             reason = "SucceededGeneratePortrait"
             conditions = [condition(_GENERATED, True, reason, message), *ready(reason, message)]
@@ -102,8 +107,9 @@ class Portraits:
             data = _expiring(data, now + timedelta(seconds=_PERIODS_TRUSTED * run.generator.period))
             conditions, run.trusted_until = failure.conditions(_GENERATED), 0
         else:
-            run.data, run.trusted_until = data, time.monotonic() + _PERIODS_TRUSTED * run.generator.period + 5
-        await self._write(portrait, data, conditions)
+            run.data, run.measured_at = data, outcome.measured_at
+            run.trusted_until = time.monotonic() + _PERIODS_TRUSTED * run.generator.period + 5
+        await self._write(portrait, data, [*conditions, *futile.unsupported(notes)])
         return run.generator.period
 
     async def _run_for(self, portrait: HorizontalPortrait) -> _Run:

@@ -1,13 +1,15 @@
 """Reconciles one ReplicaProfile. It plans from the cache, and plans again from the API server before it writes."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from trimtab.api.autoscaling import HorizontalPodAutoscaler
 from trimtab.api.conditions import condition, ready, stamped
 from trimtab.api.horizontal.kinds import REPLICA_PROFILE
 from trimtab.api.horizontal.profile import PARKED_BY, ProfileStatus, ReplicaProfile
 from trimtab.api.kinds import DEPLOYMENT, HPA, LIMIT_RANGE, NAMESPACE, POD, REPLICA_SET, STATEFUL_SET
-from trimtab.api.meta import Condition, Key, Object
+from trimtab.api.meta import Condition, Key
 from trimtab.api.owners import owners_of
 from trimtab.api.pause import noted, stops
 from trimtab.api.pod import Pod
@@ -16,14 +18,14 @@ from trimtab.capacity.reverts import REVERTED, Reverts
 from trimtab.kube.client import ApiError, ignoring
 from trimtab.runtime import clock
 from trimtab.runtime.service import Service
-from trimtab_horizontal import verdicts
+from trimtab_horizontal import futile, verdicts, zero
 from trimtab_horizontal.failure import CONFLICT, ConditionError
 from trimtab_horizontal.pod_state import WAKING_SINCE
 from trimtab_horizontal.profile.plan import Counts, Plan, conditions_of, plan, release
 from trimtab_horizontal.profile.pods import carry_out
 from trimtab_horizontal.profile.restraints import restrained
 from trimtab_horizontal.profile.transitions import Context
-from trimtab_horizontal.rivals import rival_for
+from trimtab_horizontal.rivals import Rivals
 from trimtab_horizontal.role import ESSENTIAL
 from trimtab_horizontal.workload import Workload
 from trimtab_horizontal.workloads import NoTargetError, Workloads
@@ -35,11 +37,11 @@ _WAKE_PERIODS = 24
 
 
 class Profiles:
-    def __init__(self, service: Service, writer: Writer, workloads: Workloads, period: float) -> None:
+    def __init__(self, service: Service, writer: Writer, workloads: Workloads, rivals: Rivals, period: float) -> None:
         self._service, self._kube, self._cache = service, service.kube, service.cache
         self._writer, self._workloads, self._period = writer, workloads, period
         self._profiles, self._reverts = self._cache[REPLICA_PROFILE], Reverts(period)
-        self._profiles_of, self._hpas_of = self._profiles.index(by_target), self._cache[HPA].index(by_target)
+        self._profiles_of, self._rivals = self._profiles.index(by_target), rivals
         self._parked, self._lookup = self._cache[POD].index(self._parked_by), self._cache.lookup(REPLICA_SET)
         self._controller = service.controller(
             "profile", self.reconcile, keys=self._keys, needs=ESSENTIAL, kind=REPLICA_PROFILE
@@ -47,8 +49,9 @@ class Profiles:
         self._profiles.on_change(self._on_profile)
         self._profiles.on_stub(self._controller.add)
         self._cache[POD].on_change(self._on_pod)
-        self._cache[NAMESPACE].on_change(self._on_namespace)
-        self._cache[HPA].on_change(lambda hpa: self._on_target(hpa.key.namespace, hpa.spec.scale_target_ref.name))
+        self._cache[NAMESPACE].on_change(lambda namespace: self._on_namespace(namespace.key.name))
+        self._cache[HPA].on_change(self._on_claim)
+        rivals.selectors.on_change(self._on_namespace)
         for store in (self._cache[DEPLOYMENT], self._cache[REPLICA_SET], self._cache[STATEFUL_SET]):
             store.on_change(lambda workload: self._on_target(*workload.key))
 
@@ -72,14 +75,22 @@ class Profiles:
                 waking = [pod for pod in self._parked[key] if WAKING_SINCE in pod.metadata.annotations]
                 await self._release(key, waking, profile)
             paused = [condition(type_, False, reason, message) for type_ in ("Ensured", "Applied")]
-            await self._report(profile, [*paused, *ready(reason, message)])
+            await self._report(profile, [*paused, *ready(reason, message), zero.recorded(profile)])
             return None
         try:
-            claimed = Key(key.namespace, target.name)
-            if rival := rival_for(target, profile, self._hpas_of[claimed], self._profiles_of[claimed]):
+            if rival := self._rivals.of(key, target, profile):
                 raise ConditionError(CONFLICT, rival)
             workload = await self._workloads.read(key.namespace, target)
             released = await self._release(key, self._strays(key, workload), profile)
+            record = zero.record_for(profile, workload.replicas)
+            if record is zero.THEIRS:
+                idle = [condition(type_, False, record.reason, record.message) for type_ in ("Ensured", "Applied")]
+                await self._report(profile, [*idle, *ready(record.reason, record.message), record], (0, 0, 0))
+                return self._period
+            if record is zero.OURS and zero.recorded(profile) is not record:  # stored first, so no crash loses it
+                decided = plan(profile.spec, workload, self._context(key))
+                await self._report(profile, [*conditions_of(decided, workload.replicas), record], decided.running)
+                return _BATCH
             namespace = self._cache[NAMESPACE].get(Key("", key.namespace))
             allowed, notes = restrained(profile, workload, namespace, self._reverts, clock.now())
             decided, replicas = await self._ensure(allowed, workload)
@@ -87,9 +98,11 @@ class Profiles:
             # Without a workload that is ours to scale, nothing would ever bring a parked pod back.
             abandons = error.reason == CONFLICT or isinstance(error, NoTargetError)
             released = not abandons or await self._release(key, self._parked[key], profile)
-            await self._report(profile, error.conditions("Ensured", "Applied"))
+            await self._report(profile, [*error.conditions("Ensured", "Applied"), zero.recorded(profile)])
             return self._period if released else _BATCH
-        await self._report(profile, [*conditions_of(decided, replicas), *notes], decided.running)
+        notes += futile.unsupported(futile.in_profile_behavior(profile.spec.behavior, "spec.behavior"))
+        conditions = [*conditions_of(decided, replicas), *notes, zero.record_for(profile, replicas)]
+        await self._report(profile, conditions, decided.running)
         if decided.transitions or not released:
             return _BATCH
         if any(note.type == REVERTED for note in notes):
@@ -132,7 +145,7 @@ class Profiles:
         """The workload keeps its size, and all its pods serve."""
         key, target = profile.key, profile.spec.scale_target_ref
         pods = {pod.key: pod for pod in self._parked[key]}
-        if not rival_for(target, profile, (), self._profiles_of[Key(key.namespace, target.name)]):
+        if not self._rivals.older_profile(key, target, profile):
             with suppress(ConditionError):
                 workload = await self._workloads.confirmed(await self._workloads.read(key.namespace, target))
                 pods |= {pod.key: pod for pod in workload.pods}
@@ -148,12 +161,12 @@ class Profiles:
         return not any(each.waits for each in transitions)
 
     async def _report(
-        self, profile: ReplicaProfile, conditions: list[Condition], running: Counts | None = None
+        self, profile: ReplicaProfile, conditions: Iterable[Condition | None], running: Counts | None = None
     ) -> None:
         old, generation = profile.status, profile.metadata.generation
         counts = running or (old.online_replicas, old.cutoff_replicas, old.standby_replicas)
-        conditions = noted(conditions, self._writer.pause_on(profile))
-        status = ProfileStatus(generation, *counts, stamped(conditions, old.conditions, generation, clock.now()))
+        present = noted(list(filter(None, conditions)), self._writer.pause_on(profile))
+        status = ProfileStatus(generation, *counts, stamped(present, old.conditions, generation, clock.now()))
         await self._writer.set_status(REPLICA_PROFILE, profile, status)
 
     def _strays(self, key: Key, workload: Workload) -> list[Pod]:
@@ -178,10 +191,16 @@ class Profiles:
         self._controller.add(
             profile.key, after=0 if _has_new_spec(profile) or profile.metadata.deletion_timestamp else _BATCH
         )
-        self._on_target(profile.key.namespace, profile.spec.scale_target_ref.name)
+        self._on_claim(profile)
 
-    def _on_namespace(self, namespace: Object) -> None:
-        for profile in self._profiles.in_namespace[namespace.key.name]:
+    def _on_claim(self, claimant: ReplicaProfile | HorizontalPodAutoscaler) -> None:
+        if self._cache.caught_up:
+            target = claimant.spec.scale_target_ref
+            for profile in self._rivals.profiles_near(claimant.key.namespace, (target.kind, target.name)):
+                self._controller.add(profile.key, after=_BATCH)
+
+    def _on_namespace(self, namespace: str) -> None:
+        for profile in self._profiles.in_namespace[namespace]:
             self._controller.add(profile.key, after=_BATCH)
 
     def _on_target(self, namespace: str, name: str) -> None:

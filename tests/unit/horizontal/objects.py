@@ -11,8 +11,9 @@ from trimtab.api.horizontal.metric import MetricSpec
 from trimtab.api.horizontal.profile import GATE, STATE_LABEL
 from trimtab.api.kinds import Kind
 from trimtab.api.meta import Condition, Object
+from trimtab.api.scale import Scale
 from trimtab_horizontal.targets import inputs_of, target_of
-from trimtab_horizontal.workload import Scale, Workload
+from trimtab_horizontal.workload import Workload
 
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 LONG_AGO = NOW - timedelta(hours=1)

@@ -4,12 +4,13 @@ import msgspec
 import pytest
 
 from tests.unit.horizontal.objects import pod
-from trimtab.api.kinds import POD, REPLICA_SET
+from trimtab.api.horizontal.fields import Reference
+from trimtab.api.kinds import DEPLOYMENT, POD, REPLICA_SET, STATEFUL_SET
 from trimtab.api.meta import Object
 from trimtab.api.selector_text import parse_selector
 from trimtab.metrics.rules import PodNamePattern
 from trimtab.runtime.cache import Cache
-from trimtab_horizontal.agreement.reconciler import workloads_of
+from trimtab_horizontal.agreement.plan import counted_workload, workloads_of
 from trimtab_horizontal.workloads import Workloads
 
 
@@ -19,7 +20,7 @@ def under(kind, name, uid=None):
 
 
 def workloads_with(*pods, patterns=()):
-    cache = Cache((POD, REPLICA_SET))
+    cache = Cache((POD, REPLICA_SET, DEPLOYMENT, STATEFUL_SET))
     workloads = Workloads(None, cache, None, patterns)
     for each in pods:
         cache[POD].put(each.key, each)
@@ -73,3 +74,19 @@ def test_the_workloads_of_an_slas_pods(owners, expected):
     }
     found = workloads_of([pod("any", metadata=each) for each in owners], lambda _, owner: replica_sets.get(owner.name))
     assert sorted(map(str, found)) == expected
+
+
+WEB, CANARY, BLUE = (Reference("Deployment", name) for name in ("web", "canary", "blue"))
+COUNTED = {
+    "not a Job, nor bare pods": ([Reference("Job", "report"), None, BLUE], None, BLUE),
+    "a second workload that comes later": ([CANARY, BLUE], BLUE, BLUE),
+    "its namesake takes it back": ([CANARY, WEB], CANARY, WEB),
+    "the only one that is left": ([CANARY], BLUE, CANARY),
+    "two from the start": ([CANARY, BLUE], None, None),
+    "a DaemonSet": ([Reference("DaemonSet", "web")], None, None),
+}
+
+
+@pytest.mark.parametrize(("workloads", "so_far", "expected"), COUNTED.values(), ids=list(COUNTED))
+def test_the_workload_that_an_sla_counts(workloads, so_far, expected):
+    assert counted_workload("web", workloads, so_far) == expected

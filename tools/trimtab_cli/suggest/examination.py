@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from trimtab.api import duration
-from trimtab.api.autoscaling import TargetReference
-from trimtab.api.kinds import HPA, NODE, POD, SERVICE, SLA, VPA, Kind
+from trimtab.api.kinds import HPA, NODE, POD, SERVICE, SLA, Kind
 from trimtab.api.meta import Key, Model
-from trimtab.api.owners import container_size
+from trimtab.api.owners import container_size, presumed_scale_target_of
 from trimtab.api.pod import Pod
+from trimtab.api.rivalry import targets_above
 from trimtab.api.schema import Json
 from trimtab.api.size import amount_of
 from trimtab.api.storage import Named
@@ -28,7 +28,9 @@ from trimtab.metrics.sources import CUSTOM_METRICS, SIDECAR
 from trimtab.runtime import clock
 from trimtab_cli.existence import absence
 from trimtab_cli.output import progress
+from trimtab_cli.owners import read_owners
 from trimtab_cli.suggest.readings import Reading
+from trimtab_cli.suggest.rivals import read_rivals, readable
 from trimtab_cli.suggest.selection import main_container, main_service
 from trimtab_cli.suggest.sla import Findings
 from trimtab_cli.usage import prometheus_at, read_usage
@@ -70,7 +72,10 @@ async def examine(
     if (workload := await kube.get(kind, key)) is None:
         raise await absence(kube, kind, key)
     selector = workload.spec.selector
-    pods = [pod for pod in await kube.list(POD, key.namespace) if pod.running and selector.matches(pod.metadata.labels)]
+    neighbours = [pod for pod in await kube.list(POD, key.namespace) if pod.running]
+    matching = [pod for pod in neighbours if selector.matches(pod.metadata.labels)]
+    owners, named = await read_owners(kube, matching), (kind.name, key.name)
+    pods = [pod for pod in matching if named in (presumed_scale_target_of(pod), *targets_above(pod, {}, owners, {}))]
     if not pods:
         raise InputError(f"{kind.name} {key}", "it has no running pod to measure", "start one")
     spec = msgspec.json.decode(await kube.request("GET", POD.path(*pods[0].key)))["spec"]
@@ -87,12 +92,14 @@ async def examine(
     source, readings = await _watch(kube, config, scope, pods if measuring else [], seconds)
 
     fronts = [each for each in services if each.selects(pods[0].metadata.labels)]
-    rivals = [
+    agreements = [
         f"The {SLA.name} {sla.key.name} already covers this container, and the older one wins."
-        for sla in await _any(kube, SLA, key.namespace)
+        for sla in await readable(kube, SLA, key.namespace)
         if sla.spec.service.container == container and selected(sla, fronts)
     ]
-    hpas = [each for each in await _any(kube, HPA, key.namespace) if _names(each.spec.scale_target_ref, kind, key)]
+    rivals = await read_rivals(kube, pods[0], container, owners)
+    # The bounds of an HPA on an operator's resource are not taken: the operator would undo a count that is set here.
+    hpas = [each.autoscaler for each in rivals if each.kind is HPA and each.target == named]
     bounds = (await whole_hpa(kube, hpas[0].key))["spec"] if hpas else None
     written = container_size(workload.spec.template, container)
     return Findings(
@@ -104,8 +111,12 @@ async def examine(
         words=next(launch.words for launch in launches if launch.name == container),
         source=source,
         readings=readings,
-        largest_node=max((amount_of(node.status.allocatable, "cpu") for node in await _any(kube, NODE, "")), default=0),
-        rivals=rivals + await _rivals(kube, kind, key, container, hpas),
+        largest_node=max(
+            (amount_of(node.status.allocatable, "cpu") for node in await readable(kube, NODE, "")), default=0
+        ),
+        rivals=[*agreements, *(each.note(named) for each in rivals)],
+        others=[pod for pod in neighbours if presumed_scale_target_of(pod) != named and pod not in pods],
+        operator=workload.metadata.controller,
         hpa_bounds=(bounds.get("minReplicas", 1), bounds["maxReplicas"]) if bounds else None,
     )
 
@@ -152,21 +163,3 @@ async def _from_sidecars(kube: Kube, pods: list[Pod]) -> dict[str, Sample]:
             reply = await kube.request("GET", f"{POD.path(*pod.key)}:{PORT}/proxy{PATH}")
             samples[pod.key.name] = msgspec.json.decode(reply, type=SidecarReply).sample(clock.now())
     return samples
-
-
-async def _rivals(kube: Kube, kind: Kind[Any], key: Key, container: str, hpas: list[Any]) -> list[str]:
-    rivals, vpas = [f"{HPA.name} {each.key.name}" for each in hpas], await _any(kube, VPA, key.namespace)
-    vpas = [each for each in vpas if _names(each.spec.target_ref, kind, key) and each.governs(container, "cpu")]
-    rivals += [f"{VPA.name} {each.key.name}" for each in vpas]
-    return [f"The {rival} governs it too. Delete that after you leave Preview." for rival in rivals]
-
-
-def _names(reference: TargetReference, kind: Kind[Any], key: Key) -> bool:
-    return (reference.kind, reference.name) == (kind.name, key.name)
-
-
-async def _any(kube: Kube, kind: Kind[Any], namespace: str) -> list[Any]:
-    """What is not installed, or not ours to read, only makes the suggestion rougher."""
-    with ignoring(403, 404):
-        return await kube.list(kind, namespace)
-    return []

@@ -51,6 +51,8 @@ def equivalent(hpa: Json) -> tuple[Json, list[str]]:
     notes = [f"When its count agrees with the HPA's, set scaleMode: Auto, and then delete the HPA {about['name']}."]
     if owner := next((each for each in about.get("ownerReferences", ()) if each.get("controller")), None):
         notes.append(f"The {owner['kind']} {owner['name']} would make the HPA again, and may serve its metrics.")
+    if spec.get("minReplicas") == 0:
+        notes.append("minReplicas 0 is never reached: a Reactive count is at least 1.")
     if rules["scaleUp"].get("stabilizationWindowSeconds"):
         notes.append("behavior.scaleUp.stabilizationWindowSeconds has no counterpart: a rise is followed at once.")
     notes += [

@@ -9,8 +9,9 @@ from typing import Any
 from trimtab.api import duration
 from trimtab.api.core import Service
 from trimtab.api.kinds import SLA
-from trimtab.api.meta import Key
+from trimtab.api.meta import Key, OwnerReference
 from trimtab.api.obstacles import obstacle_to
+from trimtab.api.owners import WITHOUT_A_COUNT, presumed_scale_target_of
 from trimtab.api.pod import Pod
 from trimtab.api.pod_health import is_down
 from trimtab.api.quantity import Quantity, spell
@@ -43,6 +44,8 @@ class Findings:
     largest_node: int = 0  # millicores
     rivals: Sequence[str] = ()
     hpa_bounds: tuple[int, int] | None = None
+    others: Sequence[Pod] = ()  # the running pods of the namespace's other workloads
+    operator: OwnerReference | None = None  # the workload's own controller
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ def suggestion(found: Findings, wishes: Wishes) -> tuple[dict[str, Any], list[st
 
     if not count:
         notes.append("The count is left alone. If its pods can share their load, give --max-replicas.")
+    else:
+        notes += _obstacles_to_count(found, service)
     notes += _warnings(found)
     matched = sorted(each.key.name for each in found.services if labels.items() <= each.metadata.labels.items())
     if len(matched) > 1:
@@ -106,6 +111,16 @@ def _count(found: Findings, wishes: Wishes) -> dict[str, Any]:
     if least == present == 1:  # by default an SLA keeps a pod to spare, which would double a lone one at no load
         count["survive"] = "None"
     return count
+
+
+def _obstacles_to_count(found: Findings, service: Service) -> Iterator[str]:
+    if operator := found.operator:
+        yield f"The {operator.kind} {operator.name} owns it, and may set its count back."
+    sharing = (pod for pod in found.others if service.selects(pod.metadata.labels) and pod.container(found.container))
+    workloads = {each for each in map(presumed_scale_target_of, sharing) if each and each[0] not in WITHOUT_A_COUNT}
+    if workloads:
+        names = ", ".join(sorted(map("/".join, workloads)))
+        yield f"The Service {service.key.name} also selects the pods of {names}, so the SLA cannot set the count."
 
 
 def _metric(found: Findings, target: float | None) -> tuple[dict[str, Any], list[str]]:
