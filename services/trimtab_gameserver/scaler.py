@@ -9,11 +9,13 @@ from grpclib.server import Stream
 
 from trimtab.api.game.kinds import GAME_SERVER, GAME_SERVER_SET
 from trimtab.api.game.server import IDLE
+from trimtab.api.game.server_set import SetSummary
 from trimtab.api.meta import Key
 from trimtab.errors import InputError
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.grpc import message_classes
 from trimtab_gameserver.fleet.buffer import Buffer, Census
+from trimtab_gameserver.fleet.places import Family, Places, fresh
 from trimtab_gameserver.fleet.scaling import recorded_members, recorded_surge
 from trimtab_gameserver.view import View
 
@@ -51,10 +53,7 @@ class Scaler:
 
     def _read(self, target: Any) -> tuple[Buffer, Census]:
         given = {entry.key: entry.value.strip() or None for entry in target.metadata}
-        try:
-            buffer = Buffer.parse(given.get("minAvailable"), given.get("maxAvailable"), "metadata")
-        except InputError as error:
-            raise GRPCError(Status.INVALID_ARGUMENT, str(error)) from error
+        buffer = Buffer.parse(given.get("minAvailable"), given.get("maxAvailable"), "metadata")
         if stale_reason := self._cache.stale_reason((GAME_SERVER_SET, GAME_SERVER)):
             raise GRPCError(Status.UNAVAILABLE, stale_reason)
         key = Key(target.namespace, target.name)
@@ -66,7 +65,24 @@ class Scaler:
             raise GRPCError(Status.UNAVAILABLE, f"the GameServerSet {key} has no servers yet")
         ordinary = managed - recorded_surge(owner)
         games = (self._view[GAME_SERVER].get(Key(key.namespace, f"{key.name}-{id_}")) for id_ in ordinary)
-        return buffer, Census.of(game.ops_state if game else IDLE for game in games)
+        servers = [(game.ops_state if game else IDLE, game) for game in games]
+        census = Census.of(ops_state for ops_state, _ in servers)
+        if named := _counter_or_list(given, owner):
+            least, most = buffer.in_servers(Places.of(owner.spec, *named, servers), census.idle)
+            buffer = Buffer.parse(least, most, "metadata")
+        return buffer, census
+
+
+def _counter_or_list(given: Mapping[str, str | None], owner: SetSummary) -> tuple[Family, str] | None:
+    """The one whose free places the trigger counts, in place of idle servers."""
+    counter, list_ = given.get("counter"), given.get("list")
+    if counter and list_:
+        raise InputError("metadata", "it names both a counter and a list", "give each a trigger of its own")
+    if not (name := counter or list_):
+        return None
+    family: Family = "counters" if counter else "lists"
+    fresh(owner.spec, family, name, "metadata")
+    return family, name
 
 
 def _figure(value: int) -> Any:
@@ -77,7 +93,10 @@ def _unary(answer: Callable[[Any], Any]) -> Callable[[Stream[Any, Any]], Awaitab
     async def handle(stream: Stream[Any, Any]) -> None:
         if (request := await stream.recv_message()) is None:
             raise GRPCError(Status.INVALID_ARGUMENT, "the request is missing")
-        await stream.send_message(answer(request))
+        try:
+            await stream.send_message(answer(request))
+        except InputError as error:
+            raise GRPCError(Status.INVALID_ARGUMENT, str(error)) from error
 
     return handle
 

@@ -16,6 +16,7 @@ from trimtab.errors import InputError
 from trimtab_gameserver import verdicts
 from trimtab_gameserver.actions import Action, Patch, WakeAt
 from trimtab_gameserver.fleet.fleet import Server
+from trimtab_gameserver.fleet.places import Places
 from trimtab_gameserver.stored import read_time
 
 
@@ -40,24 +41,41 @@ class Census:
 
 @dataclass(frozen=True)
 class Buffer:
-    least: Fraction = Fraction(0)  # below 1, the share of servers that are idle
-    most: int | None = None
+    """Bounds on what is idle. One between 0 and 1 is a share of all that is idle or busy."""
+
+    least: Fraction = Fraction(0)
+    most: Fraction | None = None
 
     @classmethod
     def parse(cls, least: int | str | None, most: int | str | None, place: str) -> "Buffer":
-        if not (number := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,18})?|\.[0-9]{1,18})|([0-9]{1,2})%", str(least or 0))):
+        if not (low := re.fullmatch(r"([0-9]{1,19}(?:\.[0-9]{1,18})?|\.[0-9]{1,18})|([0-9]{1,2})%", str(least or 0))):
             raise InputError(f"{place}.minAvailable", f"{str(least)[:40]!r} is not a count or a share of 0 or more")
-        if most is not None and not re.fullmatch(r"[0-9]{1,10}", str(most)):
-            raise InputError(f"{place}.maxAvailable", f"{str(most)[:40]!r} is not a whole number of 0 or more")
-        return cls(Fraction(number[1] or f"{number[2]}/100"), None if most is None else int(most))
+        if most is None:
+            return cls(_fraction(low))
+        if not (high := re.fullmatch(r"([0-9]{1,19})|([0-9]{1,2})%", str(most))):
+            cause = f"{str(most)[:40]!r} is not a whole number or a percentage of 0 or more"
+            raise InputError(f"{place}.maxAvailable", cause)
+        return cls(_fraction(low), _fraction(high))
 
     def minimum(self, census: Census) -> int:
-        is_share = 0 < self.least < 1
-        wanted = max(1, math.ceil(self.least * census.busy / (1 - self.least))) if is_share else math.ceil(self.least)
-        return wanted if self.most is None else min(wanted, self.most)
+        """A maximum that is a count caps it."""
+        wanted = _count(self.least, census)
+        return wanted if self.most is None or 0 < self.most < 1 else min(wanted, int(self.most))
+
+    def maximum(self, census: Census) -> int | None:
+        return None if self.most is None else max(_count(self.most, census), self.minimum(census))
 
     def surplus(self, census: Census) -> int:
-        return 0 if self.most is None else max(0, census.idle - self.most)
+        return 0 if (most := self.maximum(census)) is None else max(0, census.idle - most)
+
+    def in_servers(self, places: Places, idle: int) -> tuple[int, int | None]:
+        """For a buffer of places: the least and the most idle servers that keep it, where `idle` are now."""
+        census = Census(places.free + places.taken, places.free)
+        short = self.minimum(census) - places.free
+        least = max(0, idle + math.ceil(Fraction(short, places.of_new if short > 0 else places.of_idle)))
+        if (most := self.maximum(census)) is None:
+            return least, None
+        return least, max(least, idle + (most - places.free) // places.of_idle)
 
     def replicas(self, census: Census) -> int:
         if (short := self.minimum(census) - census.idle) > 0:
@@ -66,6 +84,14 @@ class Buffer:
 
     def is_active(self, census: Census) -> bool:
         return self.least > 0 or census.total > census.waiting
+
+
+def _fraction(number: re.Match[str]) -> Fraction:
+    return Fraction(number[1] or f"{number[2]}/100")
+
+
+def _count(bound: Fraction, census: Census) -> int:
+    return max(1, math.ceil(bound * census.busy / (1 - bound))) if 0 < bound < 1 else math.ceil(bound)
 
 
 def buffer_of(rule: Autoscaling) -> Buffer:
@@ -86,7 +112,8 @@ def autoscale(rule: Autoscaling, census: Census, *, surplus_has_lasted: bool) ->
 
 def reason_for(rule: Autoscaling, census: Census) -> str:
     buffer, bounds = buffer_of(rule), f"{rule.min_replicas} to {rule.max_replicas} in all"
-    idle = f"at least {buffer.minimum(census)}" if buffer.most is None else f"{buffer.minimum(census)} to {buffer.most}"
+    least, most = buffer.minimum(census), buffer.maximum(census)
+    idle = f"at least {least}" if most is None else f"{least} to {most}"
     return f"{census.idle} of {census.total} were idle, and the buffer rule keeps {idle} idle, with {bounds}"
 
 

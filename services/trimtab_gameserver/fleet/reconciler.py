@@ -31,6 +31,7 @@ from trimtab.runtime.service import Service
 from trimtab_gameserver import verdicts
 from trimtab_gameserver.actions import Event, WriteStatus
 from trimtab_gameserver.fleet import buffer, companions, restraints, scaling, status, surge
+from trimtab_gameserver.fleet.demand import demand_of
 from trimtab_gameserver.fleet.fleet import Fleet, Server, Stall
 from trimtab_gameserver.fleet.history import History
 from trimtab_gameserver.fleet.rollout import Rollout, roll
@@ -159,6 +160,9 @@ class Fleets:
             servers = self._view.servers(fleet) if outcome.changed else servers
         members = scaling.members_of(fleet, servers)
         if rule:
+            rule, grounds, until = demand_of(owner.spec, rule, members, now)
+            if until:
+                outcome.wake(until)
             census = buffer.census_of(members)
             memory.surplus_since = (memory.surplus_since or now) if buffer.buffer_of(rule).surplus(census) else None
             due = (memory.surplus_since or now) + timedelta(seconds=rule.scale_down_delay_seconds)
@@ -185,9 +189,8 @@ class Fleets:
         elif limits:
             why = verdicts.on_scale(fleet, result.managed.size, limits[0].reason, limits[0].message, {})
         elif rule:
-            why = verdicts.on_scale(
-                fleet, result.managed.size, "Buffer", buffer.reason_for(rule, census), asdict(census)
-            )
+            reason = "; ".join([*grounds, buffer.reason_for(rule, census)])
+            why = verdicts.on_scale(fleet, result.managed.size, "Buffer", reason, asdict(census))
         else:
             why = verdicts.on_given_count(fleet, result.managed.size, replicas, count_owner)
         await self._writer.run_apart(scaling.fences(servers, result), outcome, mandate)
@@ -310,7 +313,8 @@ def _roll(fleet: Fleet, members: Iterable[Server]) -> Rollout:
     servers, floor = sorted(members, key=lambda each: each.id), 0
     if rule := fleet.spec.autoscaling:
         # A set at its maxReplicas may have fewer than the rule asks for, and then keeps those.
-        census = buffer.census_of(each for each in servers if not each.is_extra)
-        floor = min(buffer.buffer_of(rule).minimum(census), census.idle)
+        ordinary = [each for each in servers if not each.is_extra]
+        census, demand = buffer.census_of(ordinary), demand_of(fleet.spec, rule, ordinary, clock.now())
+        floor = min(buffer.buffer_of(demand.rule).minimum(census), census.idle)
     current = fleet.revisions.get(fleet.owner.status.current_revision, update)
     return roll(fleet, servers, current, update, clock.now(), floor)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from trimtab.api.game.ids import Ids
-from trimtab.api.game.server_set import GameServerSet
+from trimtab.api.game.server_set import GameServerSet, SetSpec
 from trimtab.api.names import LABEL_LIMIT
 from trimtab.errors import InputError
-from trimtab_gameserver.fleet.buffer import buffer_of
+from trimtab_gameserver.fleet import demand
 from trimtab_gameserver.fleet.fleet import Server, Stall
 from trimtab_gameserver.fleet.revision import Content, Revision
 from trimtab_gameserver.fleet.scaling import reserved_ids
@@ -19,8 +19,9 @@ def wanted_revision(owner: GameServerSet) -> Revision | Stall:
         revision = Revision.of(owner.metadata.name, Content.of(owner))
         _check_ids(owner)
         claim_templates(owner)
+        _check_places(owner.spec)
         if owner.spec.autoscaling:
-            buffer_of(owner.spec.autoscaling)
+            demand.check(owner.spec, owner.spec.autoscaling)
         for index, quality in enumerate(owner.spec.service_qualities):
             if quality.container_name and quality.container_name not in revision.containers:
                 cause = f"the template has no container {quality.container_name[:63]!r}"
@@ -48,3 +49,14 @@ def _check_ids(owner: GameServerSet) -> None:
     digits = min(LABEL_LIMIT - len(owner.metadata.name) - 1, 18)
     if (Ids(((0, 10**digits - 1),)) - reserved_ids(owner)).size < owner.spec.replicas:
         raise InputError("spec.reserveGameServerIds", "it leaves too few ids that fit in a name")
+
+
+def _check_places(spec: SetSpec) -> None:
+    for name, counter in spec.counters.items():
+        if counter.count > counter.capacity:
+            raise InputError(f"spec.counters[{name[:80]}]", f"its count is above its capacity of {counter.capacity}")
+    for name, found in spec.lists.items():
+        if len(set(found.values)) < found.count:
+            raise InputError(f"spec.lists[{name[:80]}]", "a value is there twice")
+        if found.count > found.capacity:
+            raise InputError(f"spec.lists[{name[:80]}]", f"it has more values than its capacity of {found.capacity}")

@@ -22,7 +22,7 @@ from trimtab_gameserver.actions import (
     owned_by,
 )
 from trimtab_gameserver.fleet.fleet import Server
-from trimtab_gameserver.server import matches, restoration
+from trimtab_gameserver.server import capacity, matches, restoration
 from trimtab_gameserver.server.surroundings import Surroundings
 
 
@@ -44,7 +44,7 @@ def delete_game(server: Server, _: Surroundings) -> list[Action]:
 
 
 def forget_pod(server: Server, _: Surroundings) -> list[Action]:
-    """A GameServer that outlives its pod loses what was about that pod: its verdicts and its allocation."""
+    """A GameServer that outlives its pod loses what was about that pod: its verdicts, its allocation and its counts."""
     game, pod = server.game, server.named_pod
     if game is None or (pod is None and not _belongs_to_set(game)):
         return []
@@ -55,7 +55,7 @@ def forget_pod(server: Server, _: Surroundings) -> list[Action]:
     confirm = Confirm(POD, server.key, pod)
     if any(each.status for each in game.status.service_qualities_conditions):
         return [confirm, WriteStatus(GAME_SERVER, game, replace(game.status, service_qualities_conditions=()))]
-    body = matches.ending(game) if server.in_match else {}
+    body = matches.ending(game) if server.in_match else metadata(annotations=capacity.outdating(game))
     body.setdefault("metadata", {}).setdefault("annotations", {})[keys.POD_UID] = None
     return [confirm, Patch(GAME_SERVER, game, body)]
 
@@ -72,6 +72,9 @@ def create_game(server: Server, around: Surroundings) -> list[Action]:
     if former := around.deleted_game or restoration.from_pod(server, update):
         labels, annotations = former.metadata.labels | labels, former.metadata.annotations | annotations
         spec |= msgspec.to_builtins(former.spec)
+    elif not server.fleet.stall and (mark := capacity.seed_mark(server.fleet.spec)):
+        annotations[keys.SEEDED] = mark
+        spec |= capacity.seeded(server.fleet.spec)
     about = {
         "labels": update.labels | labels | ({} if server.managed else {keys.DELETING: "true"}),
         "annotations": update.annotations | annotations | {keys.TEMPLATE_HASH: update.metadata_hash},

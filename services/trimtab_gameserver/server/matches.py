@@ -17,6 +17,7 @@ from trimtab_gameserver import verdicts
 from trimtab_gameserver.actions import Action, Confirm, Event, Patch, WakeAt, differences, metadata
 from trimtab_gameserver.allocation.grant import revocation
 from trimtab_gameserver.fleet.fleet import Server
+from trimtab_gameserver.server import capacity
 from trimtab_gameserver.server.surroundings import Surroundings
 from trimtab_gameserver.stored import read_time, stamp
 
@@ -95,8 +96,8 @@ def expire_allocation(server: Server, around: Surroundings) -> list[Action]:
 
 
 def ending(game: GameServer) -> Json:
-    """The patch that ends a match. A server that is Maintaining stays so."""
-    body = metadata(annotations={keys.MATCH_OVER: "true"})
+    """The patch that ends a match whose process is gone. A server that is Maintaining stays so."""
+    body = metadata(annotations={keys.MATCH_OVER: "true"} | capacity.outdating(game))
     return body if game.ops_state == MAINTAINING else body | {"spec": {"opsState": IDLE}}
 
 

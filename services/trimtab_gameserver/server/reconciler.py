@@ -28,7 +28,7 @@ from trimtab_gameserver.networks.shared_ports import SharedPorts
 from trimtab_gameserver.qualities.firing import fire
 from trimtab_gameserver.qualities.prober import Prober
 from trimtab_gameserver.role import ESSENTIAL
-from trimtab_gameserver.server import birth, claims, hooks, lifecycle, lifetime, matches, overrides
+from trimtab_gameserver.server import birth, capacity, claims, hooks, lifecycle, lifetime, matches, overrides
 from trimtab_gameserver.server.mirror import mirror
 from trimtab_gameserver.server.report import report
 from trimtab_gameserver.server.restoration import DeletedGames
@@ -39,8 +39,8 @@ from trimtab_gameserver.writer import HeldError, Mandate, Outcome, StaleError, W
 Step = Callable[[Server, Surroundings], list[Action]]
 
 STEPS: tuple[Step, ...] = (
-    *(birth.adopt_pod, lifetime.delete_game, lifetime.forget_pod, matches.clear_match, birth.create_pod),
-    *(hooks.set_gates, lifetime.create_game, matches.keep_match, lifetime.tend_game),
+    *(birth.adopt_pod, lifetime.delete_game, lifetime.forget_pod, capacity.seed, matches.clear_match),
+    *(birth.create_pod, hooks.set_gates, lifetime.create_game, matches.keep_match, lifetime.tend_game),
     *(matches.notice_loss, matches.expire_allocation, fire),
     *(lifecycle.advance, overrides.apply_images, overrides.apply_sizes),
     *(upkeep.keep_objects, mirror, report, lifecycle.clear_mark, upkeep.warn),

@@ -41,7 +41,7 @@ async def test_the_example(converted):
     assert manifest["metadata"] == {"name": "arena", "namespace": "games"}
     assert notes == ["The Fleet's spec.allocationOverflow does not carry over."]
     assert (spec["sdkServer"]["container"], spec["sdkServer"]["health"]) == ("game", {"initialDelaySeconds": 30})
-    assert spec["lists"] == {"players": {"capacity": 8}}
+    assert spec["lists"] == {"players": {"values": [], "capacity": 8}}
     assert spec["updateStrategy"] == {"rollingUpdate": {"maxSurge": "25%", "maxUnavailable": "25%"}}
     assert spec["network"]["networkConf"] == [{"name": "ContainerPorts", "value": "game:7654/UDP"}]
     assert spec["gameServerTemplate"]["metadata"] == {"labels": {"mode": "duel"}}

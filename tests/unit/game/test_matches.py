@@ -126,7 +126,10 @@ def test_a_game_server_that_only_the_pod_remembers_comes_back_allocated_and_full
     about, spec = create.body["metadata"], create.body["spec"]
     assert (about["labels"][keys.ALLOCATION_ID], about["annotations"]["gs-sync/map"]) == ("m", "dust")
     assert spec["opsState"] == "Allocated"
-    assert (spec["counters"], spec["lists"]) == ({"rooms": {"count": 4, "capacity": 4}}, {"players": {"capacity": 0}})
+    assert (spec["counters"], spec["lists"]) == (
+        {"rooms": {"count": 4, "capacity": 4}},
+        {"players": {"values": (), "capacity": 0}},
+    )
 
 
 @pytest.mark.parametrize(("policy", "written"), [("NotRequired", True), ("RestartContainer", False)])

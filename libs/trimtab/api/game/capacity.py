@@ -6,6 +6,8 @@ An operation returns a new value, or raises an error that names the bound. None 
 from collections.abc import Mapping
 from typing import Annotated
 
+from msgspec import to_builtins
+
 from trimtab.api.meta import Model
 from trimtab.api.schema import Json, checked, doc
 
@@ -25,7 +27,8 @@ class MissingValueError(ValueError):
     """The list does not hold the value."""
 
 
-class Counter(Model, frozen=True):
+# Defaults are written out: a merge patch without a count of 0 would keep the old count.
+class Counter(Model, frozen=True, omit_defaults=False):
     """A number between 0 and a capacity."""
 
     count: Annotated[int, checked(minimum=0)] = 0
@@ -49,7 +52,7 @@ class Counter(Model, frozen=True):
         return Counter(min(self.count, capacity), capacity)
 
 
-class ValueList(Model, frozen=True):
+class ValueList(Model, frozen=True, omit_defaults=False):
     """Distinct strings, up to a capacity."""
 
     values: Annotated[tuple[str, ...], checked(maxItems=LONGEST_LIST)] = ()
@@ -88,17 +91,8 @@ class ValueList(Model, frozen=True):
 
 
 def spec_patch(counters: Mapping[str, Counter | None], lists: Mapping[str, ValueList | None]) -> Json:
-    """The part of a GameServer's `spec` for a merge patch that sets these, or removes those that are None.
-
-    Every field is written out: encoding would omit a count of 0, and the merge would keep the old one.
-    """
-    parts: Json = {
-        "counters": {
-            name: each and {"count": each.count, "capacity": each.capacity} for name, each in counters.items()
-        },
-        "lists": {name: each and {"values": each.values, "capacity": each.capacity} for name, each in lists.items()},
-    }
-    return {name: part for name, part in parts.items() if part}
+    """The part of a GameServer's `spec` for a merge patch that sets these, or removes those that are None."""
+    return {name: to_builtins(dict(part)) for name, part in (("counters", counters), ("lists", lists)) if part}
 
 
 def _check_range(what: str, value: int, most: int, bound: str = "") -> None:

@@ -199,9 +199,11 @@ class GameServerSet(Object, frozen=True):
 
 
 class SummarySpec(Model, frozen=True):
-    """What every replica must know of a set to allocate its servers."""
+    """What every replica must know of a set to allocate its servers, and to answer KEDA."""
 
     protected_ops_states: tuple[str, ...] = (ALLOCATED,)
+    counters: dict[str, Counter] = {}
+    lists: dict[str, ValueList] = {}
 
 
 class SetSummary(Object, frozen=True):
