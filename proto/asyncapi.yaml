@@ -665,7 +665,7 @@ channels:
           $ref: messages/Failure.schema.json
   gameserver.allocate:
     address: trimtab.v1.gameserver.allocate
-    summary: Takes an idle game server.
+    summary: Takes a game server, or places on one.
     messages:
       AllocationRequest:
         payload:

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable, Iterable
 
 import msgspec
 
-from benchmarks.game.stage import POD_SPEC, SET, Stage
+from benchmarks.game.stage import POD_SPEC, SEATS, SET, Stage
 from trimtab.api.game import keys
 from trimtab.api.game.kinds import GAME_SERVER
 from trimtab.api.kinds import POD
 from trimtab.api.meta import Key
+from trimtab.api.placement import EVICTION_BANS
 from trimtab.api.pod import Pod
 from trimtab.kube.client import Kube
 from trimtab.runtime import clock
@@ -54,7 +55,7 @@ async def start(kube: Kube, stage: Stage, namespace: str, count: int, at_once: i
             "ownerReferences": [owner],
         }
         spec = {"opsState": "None", "updatePriority": 0, "deletionPriority": 0, "networkDisabled": False}
-        await kube.create(GAME_SERVER, namespace, {"metadata": about, "spec": spec})
+        await kube.create(GAME_SERVER, namespace, {"metadata": about, "spec": spec | {"counters": SEATS}})
         created[key].set_result(bool(pod.spec.node_name))
 
     async def report(_: int) -> None:
@@ -92,8 +93,17 @@ async def allocate(kube: Kube, stage: Stage, namespace: str, id_: int) -> None:
         "annotations": {keys.ALLOCATED_AT: now},
     }
     await kube.patch(GAME_SERVER, key, {"metadata": about, "spec": {"opsState": "Allocated"}})
-    annotations = {keys.OPS_STATE_TIME: now, keys.SAFE_TO_EVICT: "false"}
-    await kube.patch(POD, key, {"metadata": {"labels": {keys.OPS_STATE: "Allocated"}, "annotations": annotations}})
+    labels = {keys.OPS_STATE: "Allocated", keys.PROTECTED: "true"}
+    annotations = {keys.OPS_STATE_TIME: now, **EVICTION_BANS}
+    await kube.patch(POD, key, {"metadata": {"labels": labels, "annotations": annotations}})
+
+
+async def backfill(kube: Kube, stage: Stage, namespace: str, id_: int) -> None:
+    """The one patch of a backfill. Each is for another server, so none has to wait or to try again."""
+    game = stage.games.get(Key(namespace, f"{SET}-{id_}"))
+    assert game
+    about = {"resourceVersion": game.metadata.resource_version}
+    await kube.patch(GAME_SERVER, game.key, {"metadata": about, "spec": {"counters": {"seats": {"count": 1}}}})
 
 
 def _now() -> str:

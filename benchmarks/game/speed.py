@@ -12,7 +12,7 @@ import aiohttp
 import cyclopts
 
 from benchmarks.game import bare
-from benchmarks.game.stage import PODS_PER_NODE, SERVICES, server_set, staged
+from benchmarks.game.stage import PODS_PER_NODE, SEATS, SERVICES, server_set, staged
 from benchmarks.idle_cost import cpu_seconds
 from trimtab.api.game import keys
 from trimtab.kube.client import Kube
@@ -63,11 +63,17 @@ async def measure(sandbox: Sandbox, servers: int) -> Meter:
         aiohttp.ClientSession(sandbox.describe().allocator, raise_for_status=True) as http,
     ):
 
-        async def ask(number: int) -> None:
-            async with http.post(
-                "/v1/allocate", json={"namespace": "ours", "requestId": f"match-{number}"}
-            ) as response:
+        async def post(request_id: str, **fields: object) -> None:
+            body = {"namespace": "ours", "requestId": request_id, **fields}
+            async with http.post("/v1/allocate", json=body) as response:
                 assert (await response.json())["state"] == "Allocated"
+
+        async def ask(number: int) -> None:
+            await post(f"match-{number}")
+
+        async def join(number: int) -> None:
+            seat = {"seats": {"action": "Increment", "amount": 1}}
+            await post(f"player-{number}", selectors=[{"gameServerState": "Allocated"}], counters=seat)
 
         await meter.time(
             "start, bare",
@@ -76,15 +82,18 @@ async def measure(sandbox: Sandbox, servers: int) -> Meter:
         )
         await meter.time(
             "start, ours",
-            manifests.apply(sandbox.kube, [server_set("ours", servers)]),
+            manifests.apply(sandbox.kube, [server_set("ours", servers, counters=SEATS)]),
             stage.until("ours", servers, keys.STATE, "Ready"),
         )
         # In turns, so that a drift in the machine's speed falls on both.
-        for turn in range(ROUNDS):
-            ids = range(turn * servers // ROUNDS, (turn + 1) * servers // ROUNDS)
+        turns = [range(turn * servers // ROUNDS, (turn + 1) * servers // ROUNDS) for turn in range(ROUNDS)]
+        for ids in turns:
             for name, work in (("bare", lambda id_: bare.allocate(kube, stage, "bare", id_)), ("ours", ask)):
                 synced = stage.until(name, ids.stop, keys.OPS_STATE, "Allocated")
                 await meter.time(f"allocate, {name}", bare.each_of(ids, work, AT_ONCE), synced)
+        for ids in turns:
+            for name, work in (("bare", lambda id_: bare.backfill(kube, stage, "bare", id_)), ("ours", join)):
+                await meter.time(f"backfill, {name}", bare.each_of(ids, work, AT_ONCE))
     return meter
 
 
@@ -111,6 +120,7 @@ async def main(*, servers: int = 1000) -> None:
     stdout.print(table(["", "SECONDS", "A SECOND", *names], rows), "")
     print(f"Starting takes {seconds['start, ours'] / seconds['start, bare']:.2f} times as long as the bare client.")
     print(f"Allocation reaches {seconds['allocate, bare'] / seconds['allocate, ours']:.0%} of the bare client's rate.")
+    print(f"Backfill reaches {seconds['backfill, bare'] / seconds['backfill, ours']:.0%} of the bare client's rate.")
 
 
 if __name__ == "__main__":

@@ -16,11 +16,12 @@ from trimtab_sandbox.nodes.informer import Informer
 SET = "lobby"
 SERVICES = "watcher,gameserver"
 PODS_PER_NODE = 50
+SEATS = {"seats": {"count": 0, "capacity": 10}}
 POD_SPEC = {"containers": [{"name": "game", "image": "game:1", "resources": {"requests": {"cpu": "10m"}}}]}
 
 
-def server_set(namespace: str, replicas: int) -> Json:
-    spec = {"replicas": replicas, "gameServerTemplate": {"spec": POD_SPEC}, "protectedOpsStates": ["Allocated"]}
+def server_set(namespace: str, replicas: int, **fields: object) -> Json:
+    spec = {"replicas": replicas, "gameServerTemplate": {"spec": POD_SPEC}, **fields}
     return manifests.manifest(WHOLE_SET.api_version, WHOLE_SET.name, SET, namespace, spec=spec)
 
 

@@ -118,6 +118,13 @@ BAD_REQUESTS = {
     "selectors[0].matchExpressions[0].operator": {
         "selectors": [{"matchExpressions": [{"key": "a", "operator": "Near"}]}]
     },
+    "selectors[0].gameServerState": {"selectors": [{"gameServerState": "Reserved"}]},
+    "selectors[0].counters[a].minCount": {"selectors": [{"counters": {"a": {"minCount": 2, "maxCount": 1}}}]},
+    "selectors[0] joins a running match": {"selectors": [{"gameServerState": "Allocated"}], "ttlSeconds": 5},
+    "counters[a]": {"counters": {"a": {"action": "Increment"}}},
+    "amount": {"counters": {"a": {"action": "Increment", "amount": -1}}},
+    "capacity": {"lists": {"a": {"capacity": 1001}}},
+    "priorities[0].type": {"priorities": [{"type": "Label", "key": "a"}]},
     "metadata.labels[map]": {"metadata": {"labels": {"map": "two words"}}},
     "metadata.labels": {"metadata": {"labels": {keys.DELETING: "false"}}},
     "metadata": {"metadata": {"annotations": {"big": "x" * 70_000}}},
@@ -178,8 +185,8 @@ async def test_kedas_scaler_answers_a_client_made_from_the_proto_file(arena):
         name.partition(".")[2]: cls
         for name, cls in message_factory.GetMessages(files, descriptor_pool.DescriptorPool()).items()
     }
-    await arena.start(3)
-    await arena.edit_game(0, opsState="Allocated")
+    await arena.start(3, counters={"seats": {"capacity": 4}})
+    await arena.edit_game(0, opsState="Allocated", counters={"seats": {"count": 3}})
 
     async with grpc.aio.insecure_channel(
         arena.sandbox.describe().ports["gameserver"]["scaler"], [("grpc.enable_http_proxy", 0)]
@@ -201,10 +208,16 @@ async def test_kedas_scaler_answers_a_client_made_from_the_proto_file(arena):
 
         await arena.until(lambda: wanted(minAvailable="4"), lambda value: value == ("gssReplicas", 5))
         assert await wanted(maxAvailable="1") == ("gssReplicas", 2)
+        assert await wanted(counter="seats", minAvailable="14") == ("gssReplicas", 5)
+        assert await wanted(counter="seats", minAvailable="5", maxAvailable="5") == ("gssReplicas", 2)
         (spec,) = (await call("GetMetricSpec", target())).metricSpecs
         assert (spec.metricName, spec.targetSize, (await call("IsActive", target())).result) == ("gssReplicas", 1, True)
         assert [each async for each in call("StreamIsActive", target(), "unary_stream")] == []
-        for fields, words in (({"minAvailable": "-1"}, "minAvailable"), ({"name": "absent"}, "no GameServerSet")):
+        for fields, words in (
+            ({"minAvailable": "-1"}, "minAvailable"),
+            ({"name": "absent"}, "no GameServerSet"),
+            ({"list": "seats"}, "spec.lists has no"),
+        ):
             with pytest.raises(grpc.aio.AioRpcError, match=words):
                 await wanted(**fields)
 

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, suppress
 
 import aiohttp
 
+from benchmarks.game.backfill import backfill
 from benchmarks.game.storm import storm
 from tests.game.arena import Arena
 from tests.game.manifests import rolling
@@ -184,3 +185,9 @@ async def test_a_storm_of_requests_through_a_kill_and_a_wipe(sandbox):
     await sandbox.until_ready()
     found = await storm(sandbox, "storm", 100)
     assert (found.succeeded, found.shared_servers, found.greedy_requests, found.unclaimed) == (100, 0, 0, 0)
+
+
+async def test_a_storm_of_backfills_through_a_kill_and_a_wipe(sandbox):
+    await sandbox.until_ready()
+    found = await backfill(sandbox, "backfill", players=300, servers=8, capacity=30)
+    assert (found.succeeded, found.overfull, found.miscounted, found.misplaced) == (240, 0, 0, 0)

@@ -1,21 +1,29 @@
-"""What an allocation writes on a GameServer, which is the only record of it, and how that is taken back."""
+"""What an allocation writes on a GameServer, and how that is taken back.
 
+The request that begins a match is named in a label. Those that join it, the backfills, are listed in an annotation.
+"""
+
+import base64
+import hashlib
 from datetime import datetime, timedelta
 
-from trimtab.api import labels
+from msgspec.structs import replace
+
 from trimtab.api.game import keys
+from trimtab.api.game.capacity import spec_patch
 from trimtab.api.game.ids import split_name
+from trimtab.api.game.match import in_match
 from trimtab.api.game.server import ALLOCATED, GameServer
 from trimtab.api.meta import Model
 from trimtab.api.schema import Json
-from trimtab.api.selector import LabelSelector
-from trimtab.errors import InputError
-from trimtab.messages.allocation import AllocationConfirmation, AllocationReply, AllocationRequest
-from trimtab_gameserver.actions import metadata
+from trimtab.messages.allocation import AllocationReply, AllocationRequest
+from trimtab_gameserver.actions import differences, metadata
+from trimtab_gameserver.allocation.places import after_actions
 from trimtab_gameserver.fleet.revision import Revision
 from trimtab_gameserver.stored import canonical, read_json, stamp
 
-_METADATA_LIMIT = 64 * 1024
+BACKFILLS_KEPT = 2_000  # of each server: 26 kB
+_DIGEST_BYTES = 9
 _RESERVED = {keys.OWNER, keys.NODE_NAME, keys.DELETING, keys.TEMPLATE_HASH}
 
 
@@ -29,59 +37,86 @@ def is_reserved(key: str) -> bool:
     return key in _RESERVED or key.startswith(keys.OURS)
 
 
-def check_identity(request: AllocationRequest | AllocationConfirmation) -> None:
-    if not (labels.is_domain(request.namespace) and labels.is_value(request.namespace)) or "." in request.namespace:
-        raise InputError("namespace", f"{request.namespace[:80]!r} is not the name of a namespace")
-    if not request.request_id or not labels.is_value(request.request_id):
-        remedy = "use up to 63 letters, digits, '-', '_' and '.', such as a UUID"
-        raise InputError("requestId", f"{request.request_id[:80]!r} is not a label value", remedy)
-
-
-def check(request: AllocationRequest) -> None:
-    check_identity(request)
-    for index, selector in enumerate(request.selectors):
-        LabelSelector(selector.match_labels, selector.match_expressions).validate(f"selectors[{index}]")
-    for name, given in (("labels", request.metadata.labels), ("annotations", request.metadata.annotations)):
-        for key, value in given.items():
-            if not labels.is_key(key):
-                raise InputError(f"metadata.{name}", f"{key[:80]!r} is not a valid key")
-            if is_reserved(key):
-                raise InputError(f"metadata.{name}", f"the key {key} is reserved")
-            if name == "labels" and not labels.is_value(value):
-                raise InputError(f"metadata.labels[{key}]", f"{value[:80]!r} is not a label value", "use an annotation")
-    if len(canonical(request.metadata).encode()) > _METADATA_LIMIT:
-        raise InputError("metadata", f"it is larger than {_METADATA_LIMIT // 1024} KiB")
-
-
-def grant(request: AllocationRequest, game: GameServer, now: datetime) -> Json:
-    """The patch that allocates the server, and that fails unless it is still exactly as it was seen."""
-    given = request.metadata
-    annotations = given.annotations | {keys.ALLOCATED_AT: stamp(now, exact=True)}
+def granted(request: AllocationRequest, game: GameServer, now: datetime) -> GameServer | None:
+    """The server as the request would leave it. None if its counters and lists have no room for that."""
+    if (spec := after_actions(request, game.spec)) is None:
+        return None
+    given, about = request.metadata, game.metadata
+    labels, annotations = about.labels | given.labels, about.annotations | given.annotations
     if given.labels or given.annotations:
-        added = _Added({key: game.metadata.labels.get(key) for key in given.labels}, tuple(given.annotations))
+        earlier = _added_to(game)
+        replaced = {key: about.labels.get(key) for key in given.labels} | earlier.labels
+        added = _Added(replaced, tuple(sorted({*earlier.annotations, *given.annotations})))
         annotations[keys.ALLOCATION_KEYS] = canonical(added)
+    if game.ops_state == ALLOCATED:
+        annotations[keys.BACKFILLS] = " ".join([*_backfills(game), digest(request.request_id)][-BACKFILLS_KEPT:])
+    else:
+        labels[keys.ALLOCATION_ID] = request.request_id
+        annotations[keys.ALLOCATED_AT] = stamp(now, exact=True)
     if request.ttl_seconds:
         annotations[keys.CONFIRM_BY] = stamp(now + timedelta(seconds=request.ttl_seconds), exact=True)
-    body = metadata(given.labels | {keys.ALLOCATION_ID: request.request_id}, annotations)
-    body["metadata"] |= game.preconditions()
-    return body | {"spec": {"opsState": ALLOCATED}}
+    about = replace(about, labels=labels, annotations=annotations)
+    return replace(game, metadata=about, spec=replace(spec, ops_state=ALLOCATED))
+
+
+def patch_between(seen: GameServer, wanted: GameServer) -> Json:
+    """The patch that carries out grants, and that fails unless the server is still exactly as it was seen."""
+    old, new = seen.metadata, wanted.metadata
+    about = {
+        "labels": differences(new.labels, old.labels),
+        "annotations": differences(new.annotations, old.annotations),
+    }
+    counters = {name: each for name, each in wanted.spec.counters.items() if each != seen.spec.counters[name]}
+    lists = {name: each for name, each in wanted.spec.lists.items() if each != seen.spec.lists[name]}
+    return {"metadata": about | seen.preconditions(), "spec": {"opsState": ALLOCATED} | spec_patch(counters, lists)}
 
 
 def revocation(game: GameServer, template: Revision | None) -> Json:
-    added = read_json(game.metadata.annotations.get(keys.ALLOCATION_KEYS), _Added) or _Added()
-    original = template.annotations if template else {}
-    ours = dict.fromkeys((keys.ALLOCATED_AT, keys.CONFIRM_BY, keys.ALLOCATION_KEYS))
+    """Counters and lists stay, as in Agones: the game may keep figures of its own in them."""
+    added, original = _added_to(game), template.annotations if template else {}
+    ours = dict.fromkeys((keys.ALLOCATED_AT, keys.CONFIRM_BY, keys.ALLOCATION_KEYS, keys.BACKFILLS))
     annotations = {key: original.get(key) for key in added.annotations} | ours
     return metadata(added.labels | {keys.ALLOCATION_ID: None}, annotations)
 
 
-def holder_of(game: GameServer) -> str:
-    """The request that has this server; empty if none has."""
-    return game.metadata.labels.get(keys.ALLOCATION_ID, "") if game.ops_state == ALLOCATED else ""
+def disowning(game: GameServer, request_id: str) -> Json:
+    """Frees the request to take another server, and leaves the match to end with its pod."""
+    if game.metadata.labels.get(keys.ALLOCATION_ID) == request_id:
+        return metadata(labels={keys.ALLOCATION_ID: ""})
+    own = digest(request_id)
+    return metadata(annotations={keys.BACKFILLS: " ".join(each for each in _backfills(game) if each != own)})
+
+
+def digest(request_id: str) -> str:
+    """Stands for a request in a list of thousands."""
+    return base64.b64encode(hashlib.blake2b(request_id.encode(), digest_size=_DIGEST_BYTES).digest()).decode()
+
+
+def holders_of(game: GameServer) -> set[str]:
+    """The digests of the requests that have this server."""
+    if not in_match(game, None):
+        return set()
+    first = game.metadata.labels.get(keys.ALLOCATION_ID)
+    return {*_backfills(game), *([digest(first)] if first else [])}
+
+
+def holds(request_id: str, game: GameServer) -> bool:
+    about = game.metadata
+    is_first = about.labels.get(keys.ALLOCATION_ID) == request_id
+    return in_match(game, None) and (is_first or digest(request_id) in about.annotations.get(keys.BACKFILLS, ""))
 
 
 def reply_for(game: GameServer, node: str) -> AllocationReply:
     _, id_ = split_name(game.key.name) or ("", None)
-    status = game.status
-    addresses = status.network_status.external_addresses
-    return AllocationReply("Allocated", game.key.name, id_, node, status.pod_status.pod_ip, addresses)
+    pod_ip, addresses = game.status.pod_status.pod_ip, game.status.network_status.external_addresses
+    return AllocationReply(
+        "Allocated", game.key.name, id_, node, pod_ip, addresses, game.spec.counters, game.spec.lists
+    )
+
+
+def _backfills(game: GameServer) -> list[str]:
+    return game.metadata.annotations.get(keys.BACKFILLS, "").split()
+
+
+def _added_to(game: GameServer) -> _Added:
+    return read_json(game.metadata.annotations.get(keys.ALLOCATION_KEYS), _Added) or _Added()

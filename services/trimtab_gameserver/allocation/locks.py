@@ -11,7 +11,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
 
-from trimtab.bus.connection import Bus
+from trimtab.api.game.server import GameServer
+from trimtab.bus.connection import Bus, SupersededError
 from trimtab.bus.follower import stream_info
 from trimtab.errors import UnavailableError
 from trimtab.messages.allocation import FENCES, LOCKS, AllocationFence, AllocationLock
@@ -22,6 +23,35 @@ _WAIT_OUT = SEND_WITHIN + PATCH_SECONDS + 0.5
 _SERVICE = ("gameserver",)
 
 Request = tuple[str, str]  # namespace and request id
+
+
+class RequestLock:
+    """One request's lock, as one attempt last saw it."""
+
+    def __init__(self, bus: Bus, request: Request, epoch: datetime) -> None:
+        self._bus, self._sequence = bus, 0
+        self.request, self.epoch = request, epoch  # the epoch names the stream
+        self.target: AllocationLock | None = None
+
+    def names(self, game: GameServer) -> bool:
+        """If so, a patch of this version can still succeed, and no other may be tried."""
+        return self.target == _version(game)
+
+    async def move_to(self, game: GameServer) -> None:
+        """If another attempt at the request came first, this learns of its target instead."""
+        if self.names(game):
+            return
+        try:
+            self._sequence = await self._bus.publish(LOCKS, self.request, _version(game), after=self._sequence)
+            self.target = _version(game)
+        except SupersededError:
+            await self.has_moved()
+
+    async def has_moved(self) -> bool:
+        """Read it again, and say whether another attempt has written it."""
+        known = self._sequence
+        self.target, self._sequence = await self._bus.last(LOCKS, self.request)
+        return self._sequence != known
 
 
 class Locks:
@@ -43,20 +73,13 @@ class Locks:
                     await self._rebuilding
             await asyncio.sleep(0.5 if self._known is None else 2)
 
-    async def read(self, request: Request) -> tuple[AllocationLock | None, int]:
-        return await self._bus.last(LOCKS, request)
-
-    async def write(self, request: Request, lock: AllocationLock, after: int) -> int:
-        """Raises SupersededError if another attempt at the request came first."""
-        return await self._bus.publish(LOCKS, request, lock, after=after)
-
-    async def epoch(self) -> datetime:
-        """Names the stream, once it may be used."""
+    async def open(self, request: Request) -> RequestLock:
+        """The request's lock, once the stream may be used. It is taken to be unset until a write finds otherwise."""
         if self._known is None and self._rebuilding:
             await asyncio.wait([self._rebuilding])
         if self._known is None:
             raise UnavailableError(self._bus.problem or "waiting out allocations that may be in flight")
-        return self._known
+        return RequestLock(self._bus, request, self._known)
 
     async def vouch(self, epoch: datetime) -> float:
         """Prove that all that was read and written since `epoch` was taken went to one stream.
@@ -105,3 +128,7 @@ class Locks:
         created = (await stream_info(self._bus, LOCKS.stream)).created
         assert created is not None
         return created
+
+
+def _version(game: GameServer) -> AllocationLock:
+    return AllocationLock(game.key.name, game.metadata.uid, game.metadata.resource_version)

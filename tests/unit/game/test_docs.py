@@ -8,7 +8,7 @@ from tests.docs import example
 from tests.unit.game.servers import owner_of
 from trimtab.api.game.server_set import GameServerSet
 from trimtab.messages.allocation import AllocationReply, AllocationRequest
-from trimtab_gameserver.allocation.grant import check
+from trimtab_gameserver.allocation.validation import check
 from trimtab_gameserver.fleet.revision import Revision
 from trimtab_gameserver.fleet.validation import wanted_revision
 from trimtab_gameserver.qualities.template import render
@@ -29,8 +29,13 @@ def test_a_part_of_a_set(page):
     )
 
 
-def test_the_request_and_the_reply():
-    check(msgspec.json.decode(example("docs/allocation.md", "json"), type=AllocationRequest))
+def test_counters_lists_and_their_buffers():
+    assert isinstance(wanted_revision(owner_of(**yaml.safe_load(example("docs/allocation.md", "yaml")))), Revision)
+
+
+def test_the_requests_and_the_reply():
+    for index in (0, 2):
+        check(msgspec.json.decode(example("docs/allocation.md", "json", index), type=AllocationRequest))
     reply = example("docs/allocation.md", "json", 1)
     assert msgspec.json.decode(
         msgspec.json.encode(msgspec.json.decode(reply, type=AllocationReply))

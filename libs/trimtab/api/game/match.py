@@ -13,9 +13,7 @@ import msgspec
 from trimtab.api.game import keys
 from trimtab.api.game.server import ALLOCATED, IDLE, KILL, WAIT_TO_BE_DELETED, GameServer
 from trimtab.api.meta import Model, Time
-from trimtab.api.placement import EVICTION_BANS
 from trimtab.api.pod import Pod
-from trimtab.api.schema import Json
 
 BY_HAND, BY_QUALITY = "hand", "quality"  # the values of keys.MAINTAINED_BY
 
@@ -51,11 +49,6 @@ class Match(Model, frozen=True):
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()
-
-    def patch(self) -> Json:
-        """Records the match on a pod and protects the pod. It follows the write that allocates the GameServer."""
-        annotations = {keys.MATCH: str(self), **EVICTION_BANS}
-        return {"metadata": {"labels": {keys.PROTECTED: "true"}, "annotations": annotations}}
 
 
 def in_match(game: GameServer | None, pod: Pod | None) -> bool:
