@@ -1,8 +1,10 @@
 """One period's proposals for many pods: measurements in, entries out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
+
+import msgspec
 
 from trimtab.api.pod import ResizeState
 from trimtab.api.size import UNBOUNDED, Amount
@@ -14,12 +16,14 @@ from trimtab.messages.refusals import Refusal
 from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing.observation import Observation
 from trimtab.sizing.state import PodState, WorkloadState
-from trimtab.sizing.step import Proposal, step
+from trimtab.sizing.step import Proposal, try_step
 from trimtab_recommender.blocked import STUCK_AFTER_PERIODS, while_unfinished, without_refused
 from trimtab_recommender.caps import Rules, Wish, fits_in_memory
 from trimtab_recommender.proposal_state import ProposalState
 
 _ROLLBACK_SHOWN = timedelta(hours=1)
+_UNUSABLE = "its figures cannot be decided on; `trimtab status` says why"
+_ENTRY = msgspec.json.Decoder(Entry)
 
 
 class MeasuredPod(NamedTuple):
@@ -39,20 +43,68 @@ class MeasuredPod(NamedTuple):
 
 # A new pod of the same name, another container, another law or another source starts afresh.
 StateKey = tuple[str, str, str, str]
+OnFault = Callable[[MeasuredPod, Exception], None]
+
+
+def _reraise(_: MeasuredPod, error: Exception) -> None:
+    raise error
 
 
 def propose(
-    pods: Sequence[MeasuredPod], previous: Mapping[StateKey, ProposalState], now: datetime, period: float
+    pods: Sequence[MeasuredPod],
+    previous: Mapping[StateKey, ProposalState],
+    now: datetime,
+    period: float,
+    on_fault: OnFault = _reraise,
 ) -> tuple[list[Entry], dict[StateKey, ProposalState]]:
-    """An entry for each pod, and the states for the next call, which replace `previous`."""
+    """The pods' entries, and the states for the next call, which replace `previous`.
+
+    A pod that cannot be decided forgets its samples, so that a bad one leaves nothing behind, and is decided as one
+    that is not measured. If that fails too, it has no entry and no state, and so keeps its size.
+    """
     keys = (state_key(pod.managed) for pod in pods)
     states = {key: previous.get(key) or ProposalState(PodState()) for key in keys}
-    tracked = list(zip(pods, states.values(), strict=True))
-    for pod, state in tracked:
-        state.sizing.workload = pod.workload or state.sizing.workload
-        state.is_stuck = state.unfinished_for(pod.managed, now) >= STUCK_AFTER_PERIODS * period
-    proposals = step([(_observation(pod, state), state.sizing) for pod, state in tracked], now, period)
-    return [_entry(*each, proposal, now) for each, proposal in zip(tracked, proposals, strict=True)], states
+    tracked, entries = list(zip(pods, states.values(), strict=True)), []
+    for (pod, state), outcome in zip(tracked, _try_entries(tracked, now, period), strict=True):
+        if isinstance(outcome, Exception):
+            on_fault(pod, outcome)
+            state.sizing.forget_samples()
+            unmeasured = pod._replace(sample=None, usage=None, problem=_UNUSABLE)
+            (outcome,) = _try_entries([(unmeasured, state)], now, period)
+        if isinstance(outcome, Exception):
+            del states[state_key(pod.managed)]
+        else:
+            entries.append(outcome)
+    return entries, states
+
+
+def _try_entries(
+    pods: Sequence[tuple[MeasuredPod, ProposalState]], now: datetime, period: float
+) -> list[Entry | Exception]:
+    """Each pod's entry, or what it has raised."""
+    outcomes: dict[int, Entry | Exception] = {}
+    observed = {}
+    for place, (pod, state) in enumerate(pods):
+        try:
+            state.sizing.workload = pod.workload or state.sizing.workload
+            state.is_stuck = state.unfinished_for(pod.managed, now) >= STUCK_AFTER_PERIODS * period
+            observed[place] = _observation(pod, state), state.sizing
+        except Exception as error:
+            outcomes[place] = error
+    for place, proposal in zip(observed, try_step(list(observed.values()), now, period), strict=True):
+        try:
+            outcomes[place] = (
+                proposal if isinstance(proposal, Exception) else _sound(_entry(*pods[place], proposal, now))
+            )
+        except Exception as error:
+            outcomes[place] = error
+    return [outcomes[place] for place in range(len(pods))]
+
+
+def _sound(entry: Entry) -> Entry:
+    """It is read back, since one figure out of range would void its node's whole message."""
+    _ENTRY.decode(msgspec.json.encode(entry))
+    return entry
 
 
 def state_key(managed: ManagedPod) -> StateKey:

@@ -10,7 +10,6 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 from opentelemetry.context import Context
 from prometheus_client import Gauge
@@ -101,19 +100,21 @@ class Proposer:
         due = {name: managed.get(name, []) for name, node in nodes.items() if self._is_due(name, node)}
         traces = {name: self._take_signals(name) for name in due}
 
-        rules = {each.sla.metadata.uid: each.sla for pods in due.values() for each in pods}
-        rules_by_sla = {uid: self._rules.of(sla) for uid, sla in rules.items()}
-        pods = [pod for name, some in due.items() for pod in self._measured(name, some, rules_by_sla)]
+        rules: dict[str, Rules] = {}  # by an SLA's UID
+        pods = [pod for name, some in due.items() for pod in self._measured(name, some, rules)]
         previous = {key: state for name in due for key, state in nodes[name].states.items()}
-        entries, states = propose(pods, previous, clock.now(), self._period)
+        proposed, states = propose(pods, previous, clock.now(), self._period, self._on_fault)
+        entries = {entry.id: entry for entry in proposed}
 
         for name, some in due.items():
-            nodes[name] = _Node({key: states[key] for key in map(state_key, some)}, time.monotonic())
-        rest = iter(entries)
-        await all_of(self._publish(name, traces[name], tuple(islice(rest, len(some)))) for name, some in due.items())
+            nodes[name] = _Node({key: states[key] for key in map(state_key, some) if key in states}, time.monotonic())
+        by_node = {name: tuple(entries[each.id] for each in some if each.id in entries) for name, some in due.items()}
+        await all_of(self._publish(name, traces[name], own) for name, own in by_node.items())
         for name in due.keys() - managed.keys():  # its last message has said that it has no pods
             del nodes[name]
-        await self._remember(pods, entries, list(states.values()))
+        for pod in pods:  # after the proposals, so that no resize waits for it
+            if entry := entries.get(pod.managed.id):
+                await self._remember(pod, entry, states[state_key(pod.managed)])
         overdue_at = min((node.decided_at for node in nodes.values()), default=time.monotonic())
         return max(overdue_at + _OVERDUE_PERIODS * self._period - time.monotonic(), 0) + _GATHER_SECONDS
 
@@ -159,6 +160,8 @@ class Proposer:
 
         def measured(managed: ManagedPod) -> MeasuredPod:
             uid = managed.pod.metadata.uid
+            if managed.sla.metadata.uid not in rules:
+                rules[managed.sla.metadata.uid] = self._rules.of(managed.sla)
             signal = signals.get((uid, managed.container.name, managed.policy.source), _NO_SIGNAL)
             failures = (each.last_timestamp for each in self._probe_failures[uid])
             return MeasuredPod(
@@ -176,7 +179,13 @@ class Proposer:
                 refusals=refusals.get(managed.id, ()),
             )
 
-        return list(map(measured, pods))
+        found = []
+        for managed in pods:
+            try:
+                found.append(measured(managed))
+            except Exception as error:
+                self._service.faults.blame(POD, managed.pod, error)
+        return found
 
     async def _publish(self, node: str, context: Context, entries: tuple[Entry, ...]) -> None:
         with tracer.start_as_current_span("propose", context, attributes={"k8s.node.name": node}):
@@ -186,16 +195,20 @@ class Proposer:
                 self._service.problems.skipped("proposal", node, str(error))
             self._narrator.tell_of_wants(node, entries)
 
-    async def _remember(
-        self, pods: Sequence[MeasuredPod], entries: Sequence[Entry], states: Sequence[ProposalState]
-    ) -> None:
-        """After the proposals, so that no resize waits for it."""
-        for pod, entry, state in zip(pods, entries, states, strict=True):
+    async def _remember(self, pod: MeasuredPod, entry: Entry, state: ProposalState) -> None:
+        try:
             if state.has_new_harm:
                 self._narrator.tell_of_rollback(entry)
-            if not pod.not_loaded and (rollup := self._workloads.rollup_due(pod.managed, state.sizing, entry)):
-                key = pod.managed.workload_size_key
-                await self._service.bus.publish(ROLLUPS, (partition_of(key), *key, entry.container), rollup)
+            rollup = None if pod.not_loaded else self._workloads.rollup_due(pod.managed, state.sizing, entry)
+        except Exception as error:
+            self._on_fault(pod, error)
+            return
+        if rollup:
+            key = pod.managed.workload_size_key
+            await self._service.bus.publish(ROLLUPS, (partition_of(key), *key, entry.container), rollup)
+
+    def _on_fault(self, pod: MeasuredPod, error: Exception) -> None:
+        self._service.faults.blame(POD, pod.managed.pod, error)
 
     async def _forget_idle(self) -> None:
         while True:

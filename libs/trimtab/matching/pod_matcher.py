@@ -131,10 +131,11 @@ class PodMatcher:
         """By container. `pod` is the cache's."""
         known, name = self._namespace(pod.metadata.namespace).managed_pods, pod.metadata.name
         if name not in known:
-            winners = self.winners(pod) if pod.running else {}
-            found = (self._managed(pod, claim, winners.values()) for claim in winners.values())
-            known[name] = {managed.container.name: managed for managed in found if managed}
-        return known[name]
+            with self._cache.faults.guard(POD, pod):
+                winners = self.winners(pod) if pod.running else {}
+                found = (self._managed(pod, claim, winners.values()) for claim in winners.values())
+                known[name] = {managed.container.name: managed for managed in found if managed}
+        return known.get(name, {})
 
     def domain(self, pod: Pod, sla: ServiceLevelAgreement) -> str:
         survive = sla.spec.survive if sla.spec.replica_bounds else None
@@ -237,6 +238,9 @@ class PodMatcher:
                 )
             except InputError as error:
                 view.policies[sla.key.name] = error
+            except Exception as error:
+                self._cache.faults.blame(SLA, sla, error)
+                view.policies[sla.key.name] = InputError("spec", f"it cannot be used: {error}")
             for service in selected(sla, self._cache[SERVICE].in_namespace[name]):
                 view.claims.append(Claim((*seniority(sla), service.key.name), sla, service))
         view.claims.sort(key=lambda claim: claim.rank)
