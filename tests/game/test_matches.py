@@ -31,12 +31,10 @@ async def is_evictable(arena, id_):
     return True
 
 
-async def begin(arena, replicas=1, **options):
-    """Start a set, and a match on its server 0. Returns the UID of that pod."""
-    await arena.start(replicas, **options)
-    await arena.until(lambda: arena.game(0).status.current_state == "Ready")
-    selector = {"gameServerSet": "lobby"}
-    assert await arena.take("first", selectors=[selector], metadata={"annotations": {"gs-sync/map": "dust"}}) == 0
+async def begin(arena, **options):
+    """Start a set of one server, and a match on it. Returns the UID of that pod."""
+    await arena.start(1, **options)
+    await arena.take("first", metadata={"annotations": {"gs-sync/map": "dust"}})
     await arena.until(partial(arena.annotation, 0, keys.MATCH))
     return arena.uids()[0]
 
@@ -46,7 +44,7 @@ async def lasts(arena, uid):
     await arena.becomes("Allocated", arena.ops_state, 0)
     await arena.becomes("first", lambda: arena.game(0).metadata.labels.get(keys.ALLOCATION_ID))
     await arena.becomes(False, is_evictable, arena, 0)
-    assert (await arena.allocate("first"))["id"] == 0
+    assert await arena.take("first") == 0
     assert (await arena.allocate("second"))["state"] == "UnAllocated"
     assert (arena.uids()[0], arena.pod(0).metadata.deletion_timestamp, arena.images()[0]) == (uid, None, "game:1")
 
@@ -55,6 +53,17 @@ async def load(arena, id_):
     """Make a pod with the readiness gate of GATED ready."""
     loaded = {"type": "example.com/loaded", "status": "True"}
     await arena.kube.patch(POD, arena.key(id_), {"status": {"conditions": [loaded]}}, "status")
+
+
+async def run_out_of_memory(arena):
+    """The game of server 0 does, and is restarted."""
+    (status,) = (await arena.read(POD.path(*arena.key(0))))["status"]["containerStatuses"]
+    status |= {
+        "restartCount": 1,
+        "state": {"running": {"startedAt": datetime.now(UTC).replace(microsecond=0)}},
+        "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
+    }
+    await arena.kube.patch(POD, arena.key(0), {"status": {"containerStatuses": [status]}}, "status")
 
 
 def ready_and_idle(arena):
@@ -71,6 +80,7 @@ async def test_a_match_outlasts_a_health_probe_that_flaps_while_an_update_waits(
         await arena.script(0, healthy={"exit": 1})
         await arena.becomes("Maintaining", arena.label, 0, keys.OPS_STATE)
         assert not await is_evictable(arena, 0)
+        assert await arena.take("first") == 0
         await arena.script(0)
         await lasts(arena, uid)
     assert arena.annotation(0, "gs-sync/map") == "dust"
@@ -165,7 +175,10 @@ async def test_only_protected_pods_keep_their_nodes(arena):
     def words(id_):
         return arena.annotation(id_, SAFE_TO_EVICT), arena.annotation(id_, DO_NOT_DISRUPT)
 
-    await begin(arena, 2)
+    await begin(arena)
+    await arena.edit(replicas=2)
+    await arena.becomes({0: "Ready", 1: "Ready"}, arena.states)
+    await arena.settled()
     assert (words(0), words(1)) == (("false", "true"), ("true", None))
     assert (await is_evictable(arena, 0), await is_evictable(arena, 1)) == (False, True)
     await arena.edit_game(0, opsState="None")
@@ -194,13 +207,7 @@ async def test_an_image_override_waits_for_the_match(arena):
 @scenario
 async def test_a_restarted_game_has_lost_its_match_and_takes_another(arena):
     await begin(arena)
-    (status,) = (await arena.read(POD.path(*arena.key(0))))["status"]["containerStatuses"]
-    status |= {
-        "restartCount": 1,
-        "state": {"running": {"startedAt": datetime.now(UTC).replace(microsecond=0)}},
-        "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
-    }
-    await arena.kube.patch(POD, arena.key(0), {"status": {"containerStatuses": [status]}}, "status")
+    await run_out_of_memory(arena)
     assert "OOMKilled" in (await arena.event("MatchLost"))[0]
     await arena.becomes(True, is_evictable, arena, 0)
     await arena.becomes(None, arena.annotation, 0, "gs-sync/map")
@@ -231,10 +238,21 @@ async def test_a_probe_that_gets_no_answer_ends_no_match(arena):
 
 
 @scenario
+async def test_players_who_come_back_to_a_restarted_game_begin_a_new_match(arena):
+    await arena.start(1, serviceQualities=[quality("busy", {"state": True, "opsState": "Allocated"}) | PATIENT])
+    first = await arena.until(partial(arena.annotation, 0, keys.MATCH))
+    probed_at = arena.pod(0).condition(keys.GAME + "busy").last_probe_time
+    await arena.until(lambda: datetime.now(UTC).replace(microsecond=0) > probed_at)
+    await run_out_of_memory(arena)
+    await arena.until(lambda: arena.annotation(0, keys.MATCH) not in (None, first))
+    await arena.becomes("Allocated", arena.ops_state, 0)
+
+
+@scenario
 async def test_an_update_of_a_busy_fleet_keeps_its_buffer(arena):
     await arena.start(2, autoscaling={"minAvailable": 2}, updateStrategy=rolling("ReCreate", maxUnavailable=4))
-    for match in "ab":
-        await arena.take(match)
+    for id_ in (0, 1):
+        await arena.edit_game(id_, opsState="Allocated")
     await arena.becomes([2, 3], ready_and_idle, arena)
     await arena.settled()
     await arena.edit(gameServerTemplate={"spec": GATED})

@@ -31,7 +31,7 @@ from trimtab_gameserver import verdicts
 from trimtab_gameserver.actions import Action, Event, Patch, metadata
 from trimtab_gameserver.allocation.grant import is_reserved
 from trimtab_gameserver.fleet.fleet import Server
-from trimtab_gameserver.qualities.occupancy import ends_match
+from trimtab_gameserver.qualities.occupancy import ends_match, is_of_earlier_process
 from trimtab_gameserver.qualities.template import TemplateError, render
 from trimtab_gameserver.server.report import status_write
 from trimtab_gameserver.server.surroundings import Surroundings
@@ -46,7 +46,7 @@ def fire(server: Server, around: Surroundings) -> list[Action]:
     edit, entries, changed = _Edit(game), [], False
     for each in qualities:
         entry, verdict = stored.get(each.name, QualityCondition(each.name)), verdict_of(each, pod)
-        if verdict and (verdict.status, verdict.result) != (entry.status, entry.result):
+        if verdict and _is_news(each, verdict, entry, server):
             changed, acted_at = True, entry.last_action_transition_time
             for action in [] if each.permanent and acted_at else _matching(each, verdict):
                 acted_at = around.now.replace(microsecond=0)
@@ -81,6 +81,16 @@ def verdict_of(of: Quality, pod: Pod) -> QualityCondition | None:
 def allocated_since(game: GameServer, pod: Pod, now: datetime) -> datetime | None:
     """A match that was begun by hand has no time until it is recorded."""
     return (read_time(game.metadata.annotations.get(keys.ALLOCATED_AT)) or now) if in_match(game, pod) else None
+
+
+def _is_news(of: Quality, verdict: QualityCondition, acted_on: QualityCondition, server: Server) -> bool:
+    if (verdict.status, verdict.result) != (acted_on.status, acted_on.result):
+        return True
+    if server.pod is None or server.revision is None or verdict.last_probe_time == acted_on.last_probe_time:
+        return False
+    container = of.container_name or next(iter(server.revision.containers))
+    is_renewed = is_of_earlier_process(acted_on.last_probe_time, server.pod, container)
+    return is_renewed and _asked_by(of, verdict) == ALLOCATED
 
 
 def _predates_allocation(verdict: QualityCondition, game: GameServer, pod: Pod, now: datetime) -> bool:

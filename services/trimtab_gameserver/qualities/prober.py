@@ -25,7 +25,7 @@ from trimtab.runtime.service import Service
 from trimtab.runtime.telemetry import log
 from trimtab_gameserver.fleet.fleet import Server
 from trimtab_gameserver.qualities.firing import allocated_since
-from trimtab_gameserver.qualities.occupancy import tells_occupancy
+from trimtab_gameserver.qualities.occupancy import begins_matches, is_of_earlier_process, tells_occupancy
 from trimtab_gameserver.qualities.probes import Result, run_probe
 from trimtab_gameserver.qualities.verdict import Streak, condition_after
 from trimtab_gameserver.view import View
@@ -41,6 +41,7 @@ class _Job(NamedTuple):
     container: str
     probe: Probe
     tells_occupancy: bool
+    begins_matches: bool
 
 
 class _Jobs:
@@ -64,9 +65,9 @@ class Prober:
         pod, wanted = server.pod, set()
         if pod and server.present and pod.status.phase == "Running" and self._enabled():
             first = next(iter(server.revision.containers), "") if server.revision else ""
-            qualities = server.fleet.spec.service_qualities
+            uid, qualities = pod.metadata.uid, server.fleet.spec.service_qualities
             wanted = {
-                _Job(pod.metadata.uid, q.name, q.container_name or first, q.with_defaults(), tells_occupancy(q))
+                _Job(uid, q.name, q.container_name or first, q.with_defaults(), tells_occupancy(q), begins_matches(q))
                 for q in qualities
             }
         jobs = self._sets[server.fleet.owner.key]
@@ -137,6 +138,8 @@ class Prober:
         if (allocated := game and allocated_since(game, pod, clock.now())) and started <= allocated <= clock.now():
             return  # as a verdict it would be too old to act on, and the next one would be no change
         old = pod.condition(keys.GAME + job.name)
+        if old and job.begins_matches and is_of_earlier_process(old.last_probe_time, pod, job.container):
+            old = None
         if new := condition_after(old, job.probe, streak, result.message, started):
             body = {"status": {"conditions": [{"type": keys.GAME + job.name, **new}]}}
             with suppress(StaleError):

@@ -32,6 +32,8 @@ def mirror(server: Server, around: Surroundings) -> list[Action]:
     pod, game, revision = server.pod, server.game, server.revision
     if pod is None or revision is None or (game is None and pod.metadata.deletion_timestamp is None):
         return []
+    if game and keys.MATCH in pod.metadata.annotations and not server.in_match:
+        return []  # the GameServer may be out of date, which `clear_match` finds out
     if game and (until := matches.allocators_turn(game, pod, around.now)):
         return [WakeAt(until)]
     labels, annotations = mirrored(server, revision, around) if game else ({keys.STATE: State.DELETING}, {})

@@ -107,6 +107,11 @@ def test_protection_is_taken_only_from_the_version_that_was_seen():
     assert (patch.fenced, written[SAFE_TO_EVICT], written[DO_NOT_DISRUPT]) == (True, "true", None)
 
 
+def test_a_pod_that_is_newer_than_the_cached_game_server_keeps_its_protection():
+    pod = pod_of(labels={keys.PROTECTED: "true"}, annotations=RECORD)
+    assert mirror(Server(fleet_of(), 0, pod, game_of(opsState="None")), AROUND) == []
+
+
 def test_a_template_can_keep_its_idle_pods_in_place():
     fleet = fleet_of(template={"metadata": {"annotations": {SAFE_TO_EVICT: "false"}}})
     patch = mirror(Server(fleet, 0, pod_of(revision=fleet.update), game_of()), AROUND)[0]
