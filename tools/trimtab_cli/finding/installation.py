@@ -11,7 +11,7 @@ _NAMES_SHOWN = 8
 
 
 async def find_installation(kube: Kube, release: str, own_namespace: str) -> Installation | None:
-    """`release` is empty, NAMESPACE or NAMESPACE/NAME. Of several, the one in the context's own namespace is meant."""
+    """`release` is empty, NAMESPACE or NAMESPACE/NAME. Of several none is preferred, since a tenant could add one."""
     if release:
         namespace, _, name = release.partition("/")
         found = await _listed(kube, namespace)
@@ -19,7 +19,6 @@ async def find_installation(kube: Kube, release: str, own_namespace: str) -> Ins
             raise InputError("--release", f"trimtab is not installed as {release[:120]!r}", "see helm list -A")
     else:
         found = await _anywhere(kube, own_namespace)
-        found = [each for each in found if each.key.namespace == own_namespace] or found
     if len(found) > 1:
         names = some_of([each.release for each in found], _NAMES_SHOWN)
         raise InputError("", f"trimtab is installed as {names}", "choose one with --release")
