@@ -8,10 +8,13 @@ from functools import partial
 
 import pytest
 
+from tests.certificates import issue
 from tests.commands import attempt_trimtab, run_trimtab
 from tests.e2e.chart import hashing, with_chart
-from tests.programs import TRIMTAB
+from tests.programs import TRIMTAB, run
 from tests.waiting import eventually
+from trimtab_sandbox import binaries
+from trimtab_sandbox.manifests import manifest
 from trimtab_sandbox.workload import Workload
 
 USER = 1000680000
@@ -71,3 +74,15 @@ async def test_a_viewer_needs_only_a_kubeconfig(installed, as_ann):
     finally:
         follower.kill()
         await follower.wait()
+
+
+@pytest.mark.timeout(600)
+async def test_a_bus_with_tls_is_reached_too(installed):
+    authority = issue("ours")
+    certificate, key = issue("trimtab-nats", authority)
+    files = {"ca.crt": authority.certificate.decode(), "tls.crt": certificate.decode(), "tls.key": key.decode()}
+    installed.apply(manifest("v1", "Secret", "tls", "trimtab", stringData=files))
+    environment = os.environ | {"KUBECONFIG": str(installed.kubeconfig)}
+    upgrade = "upgrade", "trimtab", "deploy/chart", "--namespace=trimtab", "--reuse-values", "--wait"
+    await run(await binaries.helm(print), *upgrade, "--set=nats.tls.secret=tls", env=environment)
+    await eventually(partial(run_trimtab, "status", env=environment), lambda text: "resizer" in text, within=120)
