@@ -60,7 +60,7 @@ services:
 
   nats:
     <<: *locked-down
-    image: ${NATS_IMAGE:-nats:2.10-alpine}
+    image: ${NATS_IMAGE:-nats:2.14-alpine}
     user: "65532:65532"
     command: [--config, /shared/users.conf, --jetstream, --store_dir, /tmp, --http_port, "8222"]
     restart: unless-stopped
