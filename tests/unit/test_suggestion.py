@@ -4,7 +4,7 @@ from aiohttp import web
 
 from tests.builders import MI, NOW, container, pod, service
 from tests.docs import example
-from trimtab.api.meta import Key
+from trimtab.api.meta import Key, OwnerReference
 from trimtab.api.size import Amount, Size
 from trimtab.api.sla import SUBJECT_TO_LABEL, ServiceLevelAgreement
 from trimtab.errors import InputError
@@ -124,6 +124,18 @@ NOTES = {
 @pytest.mark.parametrize(("words", "fields"), NOTES.items())
 def test_notes(words, fields):
     assert words in suggested(**fields)[1]
+
+
+def under(kind, name):
+    return OwnerReference("apps/v1", kind, name, uid=name, controller=True)
+
+
+def test_it_tells_of_what_would_keep_the_count_from_being_set():
+    owners = under("StatefulSet", "cache"), under("Job", "report")
+    others = [pod(each.name, metadata={"ownerReferences": [msgspec.to_builtins(each)]}) for each in owners]
+    _, notes = printed(Wishes(max_replicas=5), others=others, operator=under("Shard", "east"))
+    assert "The Shard east owns it, and may set its count back." in notes
+    assert any("also selects the pods of StatefulSet/cache, so" in note for note in notes)
 
 
 REFUSED = {

@@ -3,11 +3,14 @@
 import msgspec
 import pytest
 
-from tests.builders import sla
+from tests.builders import NOW, member, sla
 from tests.unit.horizontal.objects import autoscaler, pod, target, workload
 from tests.unit.horizontal.specs import checker, cron, dynamic, external, gray, reactive, resource, static, window
 from trimtab.api.horizontal.portrait import PortraitSpec
+from trimtab.api.meta import find_condition
+from trimtab.matching.managed_pod import Coverage
 from trimtab.matching.sla_policy import policy_of, unsupported_fields
+from trimtab_aggregator import report
 from trimtab_horizontal import futile
 from trimtab_horizontal.agreement.plan import overruled, with_our_provider
 from trimtab_horizontal.portrait.proposals import Tuning, why_never_over
@@ -94,6 +97,11 @@ AGREEMENTS = {
 def test_an_sla(start, subject):
     (note,) = unsupported_fields(subject.spec, policy_of(subject.spec, ["sidecar"], "sidecar"))
     assert note.startswith(start)
+
+
+def test_an_sla_whose_services_have_no_selector():
+    status = report.status_of(sla(), member().policy, Coverage(1, selecting=False), [], NOW)
+    assert find_condition(status.conditions, "Stalled").reason == "NoSelector"
 
 
 OVERRULED = {
