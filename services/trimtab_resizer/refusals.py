@@ -17,7 +17,7 @@ from trimtab.runtime.backoff import backoff
 from trimtab_resizer.plan import Resize
 
 FIRST_WAIT, LONGEST_WAIT = 5, 300  # seconds
-_INFEASIBLE_WAIT = 3600  # only a kubelet that is set up anew would answer otherwise
+_LONGEST_INFEASIBLE_WAIT = 3600  # its kubelet is unlikely ever to answer otherwise
 _LONGEST_CAUSE = 300  # characters
 
 
@@ -61,7 +61,8 @@ class Refusals:
         for resource in resize.resources:
             last = self._record_on(resize, resource)
             failures = (last.failures if last else 0) + 1 if len(resize.resources) == 1 else 0
-            wait = _INFEASIBLE_WAIT if infeasible else backoff(failures, first=FIRST_WAIT, most=LONGEST_WAIT)
+            first, most = (LONGEST_WAIT, _LONGEST_INFEASIBLE_WAIT) if infeasible else (FIRST_WAIT, LONGEST_WAIT)
+            wait = backoff(failures, first=first, most=most)
             for name, old, new in _changes(resize, resource):
                 uid, grows = resize.pod.metadata.uid, new.exceeds(old)
                 refusal = Refusal(uid, name, resource, grows, cause[:_LONGEST_CAUSE], infeasible)

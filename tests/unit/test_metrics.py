@@ -101,7 +101,8 @@ async def sidecar(replies):
                     writer.write(reply[start : start + 7])
                     await asyncio.sleep(0)
 
-    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+    # Leaving a server's own context would wait for the connections that the scraper keeps.
+    with closing(await asyncio.start_server(serve, "127.0.0.1", 0)) as server:
         yield server.sockets[0].getsockname()[1], connections
 
 

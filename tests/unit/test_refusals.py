@@ -76,6 +76,10 @@ WITHDRAWALS = {
         reporting(container(**BURSTABLE), resources(500, 1000, memory_limit="1Gi"), resize="Error"),
         Size(Amount(500, 1000), Amount(128 * MI, 1024 * MI)),
     ),
+    "the same, with the new request already shown": (
+        reporting(container(), resources(500, memory_limit="1Gi"), resize="Error"),
+        Size(Amount(500, 500), Amount(1024 * MI, 1024 * MI)),
+    ),
     "on 1.33 a raised limit stays": (
         refused(container(limit=1000, memory="256Mi", memory_limit="256Mi"), resources(500, 1000), **ON_1_33),
         Size(Amount(500, 1000), Amount(128 * MI, 256 * MI)),
@@ -128,7 +132,7 @@ def test_only_our_own_resize_teaches_what_the_kubelet_refuses():
     assert not refusals.note_withdrawn(withdrawal, 0)
     refusals.note_sent(resize(900))
     assert refusals.note_withdrawn(withdrawal, 0)
-    assert refusals.narrowed(resize(300, 200), 3000).resources == ("memory",)
+    assert refusals.narrowed(resize(300, 200), 200).resources == ("memory",)
 
 
 def proposed(subject, refusals=(), periods=1, **spec):

@@ -95,7 +95,7 @@ def planned(*sizes, kind="ReplicaSet", used=0.7, template=None, shape=None, **mo
         namespace=Object(ObjectMeta("shop", annotations=more.get("ceilings", {}))),
     )
     request = ReleaseRequest(more.get("scope", Scope()), False, more.get("exceed", False), more.get("began"))
-    return plan_release(found, request, ReleasePlan(no_room=more.get("no_room", {})), NOW)
+    return plan_release(found, request, more.get("last") or ReleasePlan(no_room=more.get("no_room", {})), NOW)
 
 
 def in_short(step):
@@ -284,3 +284,22 @@ def test_on_1_33_a_full_node_does_not_lower_a_memory_limit():
     small = pod("web", container(cpu=200, limit=1000, memory="64Mi", memory_limit="100Mi"), observed_generation=0)
     (step,) = planned(200, first=small, template=container(limit=1000), free=4000).steps
     assert step.sizes["api"].memory.limit == 100 * 2**20
+
+
+@pytest.mark.parametrize(("barred", "reached"), [("memory", ("500m", "64Mi")), ("cpu", ("200m", "128Mi"))])
+def test_what_the_kubelet_refuses_does_not_keep_the_other_resource_from_being_restored(barred, reached):
+    subject, plan = pod("web", container(cpu=200, memory="64Mi", memory_limit="64Mi")), None
+    in_force = subject.applied_size("api")
+    for _ in range(5):
+        plan = planned(200, first=subject, last=plan)
+        for size in (step.sizes["api"] for step in plan.steps):
+            memory = size.requests()["memory"]
+            spec = container(cpu=size.cpu.request, memory=memory, memory_limit=memory)
+            if size[barred] == in_force[barred]:
+                subject = pod("web", spec)
+            else:
+                status = replace(subject.status, conditions=pod(resize="Infeasible").status.conditions)
+                subject = replace(pod("web", spec), status=status)
+    assert (plan.steps, tuple(subject.applied_size("api").requests().values())) == ([], reached)
+    (failure,) = plan.failures
+    assert f"its template's {barred}, since the kubelet answers Infeasible" in failure

@@ -244,17 +244,18 @@ class Pod(Object, frozen=True):
         is_observed = not 0 < self.status.observed_generation < self.metadata.generation  # 1.33 does not report it
         if is_observed and self.is_allocated(container) and not self._has_resize_condition:
             return asked
-        # While a resize is being applied, what is allocated is not yet in force.
-        allocated = {} if self.condition("PodResizeInProgress") else status.allocated_resources
+        return Size(*(self._last_applied(container, status, reported[each], each) for each in RESOURCES))
 
-        def in_force(resource: Resource) -> Amount:
-            request = amount_of(allocated, resource, reported[resource].request)
-            limit = reported[resource].limit if asked[resource].limit else 0
-            if self.status.qos_class == "Guaranteed" and asked.guaranteed:
-                return Amount(request, request)
-            return Amount(request, max(asked[resource].limit, request) if 0 < limit < request else limit)
-
-        return Size(*map(in_force, RESOURCES))
+    def _last_applied(self, container: Container, status: ContainerStatus, shown: Amount, resource: Resource) -> Amount:
+        """During a resize: what the status shows, made into an amount that the spec can have had."""
+        asked, is_applying = container.resources.size, self.condition("PodResizeInProgress") is not None
+        request = shown.request if is_applying else amount_of(status.allocated_resources, resource, shown.request)
+        limit = shown.limit if asked[resource].limit else 0
+        if self.status.qos_class == "Guaranteed" and asked.guaranteed:
+            # No cgroup holds a memory request, so the status may show the new one before its limit is applied.
+            both = limit if is_applying and resource == "memory" and limit else request
+            return Amount(both, both)
+        return Amount(request, max(asked[resource].limit, request) if 0 < limit < request else limit)
 
     def is_allocated(self, container: Container) -> bool:
         """Whether the kubelet has admitted the requests in the container's spec."""

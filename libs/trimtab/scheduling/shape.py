@@ -118,4 +118,6 @@ def _ties_to_nodes(volume: Volume) -> bool:
 def _sizes_in_force(pod: Pod) -> object:
     statuses = pod.status.container_statuses + pod.status.init_container_statuses
     sizes = [(status.name, status.resources, status.allocated_resources) for status in statuses if status.resources]
+    if pod.spec.resources and pod.status.resources:
+        sizes.append(("", pod.status.resources, pod.status.allocated_resources))
     return (sizes, resize_is_infeasible(pod)) if sizes else None

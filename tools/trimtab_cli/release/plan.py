@@ -5,6 +5,7 @@ from datetime import datetime
 
 from trimtab.api.meta import Object
 from trimtab.api.pause import Scope
+from trimtab.api.pod import ContainerId
 from trimtab.messages.decisions import usual_name
 from trimtab_cli.release.steps import Step
 
@@ -28,6 +29,8 @@ class ReleasePlan:
     # These two are by a workload's UID, and stand from round to round: figures are in flux while pods come and shrink.
     counts: dict[tuple[str, str], int | None] = field(default_factory=dict)  # the pods that each container's load needs
     no_room: dict[str, str] = field(default_factory=dict)  # why the scheduler would not place that many
+    # It stands too: how many of a container's resizes the kubelet has refused, and its last answer.
+    refused: dict[ContainerId, tuple[int, str]] = field(default_factory=dict)
 
 
 def place(kind: str, item: Object) -> str:

@@ -33,6 +33,7 @@ from trimtab_horizontal.verdicts import Scaler
 def plan_release(found: Survey, request: ReleaseRequest, last: ReleasePlan, now: datetime) -> ReleasePlan:
     """`last` is the plan of the round before, or an empty one."""
     plan = ReleasePlan(notes=list(found.unreadable), counts=dict(last.counts), no_room=dict(last.no_room))
+    plan.refused |= last.refused
     scope = request.scope
     scalers = list(_scalers(found, scope))
     profiles = {each.key.name for kind, each in scalers if kind is REPLICA_PROFILE}

@@ -9,13 +9,17 @@ from trimtab.api.game.kinds import GAME_SERVER_SET
 from trimtab.api.kinds import POD
 from trimtab.api.pod import Pod, ResizeState
 from trimtab.api.pod_health import is_crash_looping
-from trimtab.api.size import RESOURCES, Size
+from trimtab.api.size import RESOURCES, Resource, Size
+from trimtab.capacity.withdrawal import contested, withdrawn
 from trimtab_cli.release import steps
 from trimtab_cli.release.groups import PodGroup
 from trimtab_cli.release.plan import ReleasePlan, ReleaseRequest, place
 from trimtab_cli.release.replicas import awaits_measurement, provide_replicas, workload_of
 from trimtab_cli.release.room import NodeRoom, at_request
 from trimtab_cli.release.survey import Survey
+
+# What is left out of a resize after each refusal by the kubelet, which does not say which resource it objects to.
+_LEFT_OUT: tuple[tuple[Resource, ...], ...] = ((), ("memory",), ("cpu",), RESOURCES)
 
 
 def restore(
@@ -33,7 +37,7 @@ def restore(
         if pod.applied_size(group.container) is None and _raises_a_limit(group.size(pod), goal):
             _restore_stopped(group, pod, now, plan)
             continue
-        goal = _within_room(group, pod, goal, room, plan)
+        goal = _without_refused(group, pod, _within_room(group, pod, goal, room, plan), plan)
         if goal == group.size(pod):
             _follow_up(group, pod, plan)
             continue
@@ -93,6 +97,26 @@ def _within_room(group: PodGroup, pod: Pod, goal: Size, room: NodeRoom, plan: Re
             f" {pod.spec.node_name} has no room; free some, or recreate the pod"
         )
     return reached
+
+
+def _without_refused(group: PodGroup, pod: Pod, goal: Size, plan: ReleasePlan) -> Size:
+    """As much of the goal as the kubelet may still accept, so that neither resource blocks the other."""
+    key, container = (pod.metadata.uid, group.container), pod.container(group.container)
+    assert container is not None
+    refusals, answer = plan.refused.get(key, (0, ""))
+    is_refused = pod.resize_state(container).refused and bool(contested(pod, container))
+    present = withdrawn(pod, container) if is_refused else group.size(pod)
+
+    def attempt(number: int) -> Size:
+        return Size(*(present[each] if each in _LEFT_OUT[number] else goal[each] for each in RESOURCES))
+
+    while is_refused and attempt(refusals) == group.size(pod) and refusals < len(_LEFT_OUT) - 1:
+        refusals, answer = plan.refused[key] = refusals + 1, pod.kubelet_answer
+    size = attempt(refusals)
+    if lacking := [each for each in RESOURCES if size[each] != goal[each]]:
+        what = " and ".join(lacking)
+        plan.failures.append(f"{place(POD.name, pod)} does not get its template's {what}, since {answer}; recreate it")
+    return size
 
 
 def _beyond_ceiling(group: PodGroup, pod: Pod, goal: Size, found: Survey) -> str:
