@@ -131,7 +131,8 @@ REFUSED = {
     "line 2: a key must be text; if this is a Helm template": "kind: Pod\nspec: {{ .Values.spec }}",
     "line 2: not valid YAML or JSON: did not find": '{"kind": "Pod",\n "spec": [}',
     "line 1: it is nested more than 100 levels deep": "a: " + "[" * 101 + "]" * 101,
-    "it is nested too deeply": '{"a":' * 100_000 + "1" + "}" * 100_000,
+    # From Python 3.14 the limit is the size of the stack.
+    "it is nested too deeply": '{"a":' + "[" * 2_000_000 + "]" * 2_000_000 + "}",
     "line 7: aliases expand to more than 4 MiB": BOMB,
     "line 1: the alias *a has no complete anchor": "a: &a [*a]",
     "this is not a text file": b"\x1f\x8b\x08\x01\x02",
