@@ -21,6 +21,7 @@ from trimtab.api.pod_health import is_down, restarted_at
 from trimtab.api.probe_failure import ProbeFailure
 from trimtab.bus.connection import TooLargeError
 from trimtab.capacity.cohort import is_crowded
+from trimtab.errors import UnavailableError
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.nodescales import GRANTED, PROPOSED, Entry, NodeScales
@@ -199,13 +200,13 @@ class Proposer:
         try:
             if state.has_new_harm:
                 self._narrator.tell_of_rollback(entry)
-            rollup = None if pod.not_loaded else self._workloads.rollup_due(pod.managed, state.sizing, entry)
+            if not pod.not_loaded and (rollup := self._workloads.rollup_due(pod.managed, state.sizing, entry)):
+                key = pod.managed.workload_size_key
+                await self._service.bus.publish(ROLLUPS, (partition_of(key), *key, entry.container), rollup)
+        except UnavailableError:
+            raise
         except Exception as error:
             self._on_fault(pod, error)
-            return
-        if rollup:
-            key = pod.managed.workload_size_key
-            await self._service.bus.publish(ROLLUPS, (partition_of(key), *key, entry.container), rollup)
 
     def _on_fault(self, pod: MeasuredPod, error: Exception) -> None:
         self._service.faults.blame(POD, pod.managed.pod, error)

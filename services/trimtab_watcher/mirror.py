@@ -121,7 +121,7 @@ class Mirror:
             if event.type == "DELETED":
                 self._generations.pop(identity.key, None)
                 self._faults.clear(FAULT_TOPIC, self._kind, identity.key)
-                if has_subject(self._kind, identity.key):
+                if has_subject(identity.key):
                     changes.append((identity.key, deletion()))
             elif event.type != "BOOKMARK":
                 edited |= self._note_generation(identity)
@@ -134,7 +134,7 @@ class Mirror:
     def _changes_for(self, identity: Identity, raw: Raw) -> list[Change]:
         """One, or none if not even a stub can be published."""
         self._faults.clear(FAULT_TOPIC, self._kind, identity.key)
-        if not has_subject(self._kind, identity.key):
+        if not has_subject(identity.key):
             self._note_fault(identity, "its name is too long, so it is ignored")
             return []
         ignored: list[str] = []

@@ -13,15 +13,13 @@ from trimtab.api.meta import Key
 from trimtab.api.reading import UnreadableError, identity_of, read, resources_of
 from trimtab.api.workloads import PodTemplate
 from trimtab.capacity.stand_ins import is_beyond_any_node, taken_by
-from trimtab.messages.reconcile import RECONCILE, ReconcileEvent, Stub
-from trimtab.messages.subject import MESSAGE_LIMIT
-
-_SUBJECT_LIMIT = 1024  # NATS closes a connection that sends a line of 4 KiB
+from trimtab.messages.reconcile import ReconcileEvent, Stub
+from trimtab.messages.subject import MESSAGE_LIMIT, escape, unescape
 
 
-def has_subject(kind: Kind[Any], key: Key) -> bool:
+def has_subject(key: Key) -> bool:
     """The API server puts no limit on the names of some kinds, such as Events and disruption budgets."""
-    return len(RECONCILE[kind].name(*key)) <= _SUBJECT_LIMIT
+    return unescape(escape(key.name)) == key.name
 
 
 def event_for(kind: Kind[Any], raw: Raw, on_ignored: Callable[[str], None] = lambda _: None) -> ReconcileEvent[Any]:

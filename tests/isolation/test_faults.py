@@ -90,6 +90,18 @@ async def test_odd_objects_stop_nobody_and_are_named(neighbour, site):
     await soon(partial(faults, neighbour, site), lambda found: "bulky" not in found)
 
 
+async def test_a_pod_whose_owner_has_an_endless_name_is_resized_like_any_other(neighbour, site):
+    workload = site.workload(cpu="300m", pod={"nodeName": NODE_NAME})
+    template = workload.deployment()["spec"]["template"]
+    owner = {"apiVersion": "example.com/v1", "kind": "Swarm", "name": "x" * 5000, "uid": "1", "controller": True}
+    await site.apply(workload.service(), workload.sla())
+    await site.add(
+        "v1", "Pod", "web", metadata=template["metadata"] | {"ownerReferences": [owner]}, spec=template["spec"]
+    )
+    await soon(site.size, lambda size: size and size.cpu.request > 300)
+    await neighbour.is_served()
+
+
 async def test_a_game_server_that_cannot_be_read_is_not_taken_for_idle(neighbour, site):
     await site.apply(game_server_set(site.name, 2, pod={"nodeName": NODE_NAME}))
     await soon(site.pods, lambda pods: sum(pod.running for pod in pods) == 2)

@@ -18,6 +18,7 @@ from trimtab.api.reading import UnreadableError, read
 from trimtab.bus.follower import Delivery
 from trimtab.capacity.accounting import footprint
 from trimtab.capacity.stand_ins import despite_faults
+from trimtab.messages.decisions import MENTIONS
 from trimtab.messages.reconcile import RECONCILE, ReconcileEvent
 from trimtab.messages.samples import Sample, Usage
 from trimtab.metrics.plausibility import plausible_sample, plausible_usage
@@ -78,6 +79,12 @@ def test_a_time_that_only_go_has_costs_a_node_nothing(time):
     node = read(NODE, raw({"metadata": {"name": "a"}, "status": {"conditions": conditions}}), told.append)
     assert [(each.status, each.last_transition_time) for each in node.status.conditions] == [("True", None)]
     assert told == ["a time outside the years 1 to 9999 is ignored"]
+
+
+def test_no_name_makes_a_subject_that_nats_would_hang_up_on():
+    one, other = (MENTIONS.name("é" * 5000, "team", "x" * 5000 + end, "parts") for end in "ab")
+    assert one != other
+    assert len(one) < 3000
 
 
 def holding(cpu):

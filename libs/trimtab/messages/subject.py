@@ -7,18 +7,24 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from trimtab.api.names import shorten
+
 ROOT = "trimtab.v1"
 MESSAGE_LIMIT = 512 * 1024  # half of the server's limit, which also counts headers
 
+_TOKEN_LIMIT = 1024  # NATS closes a connection that sends a line of 4 KiB, and an owner's name may be of any length
 _UNSAFE = re.compile(rb"[^A-Za-z0-9.-]")
 
 M = TypeVar("M")
 
 
 def escape(name: str) -> str:
-    """One subject token for any name, so that no name can act as a separator or a wildcard."""
+    """One subject token for any name, so that no name can act as a separator or a wildcard.
+
+    One that is too long is shortened, and so cannot be unescaped.
+    """
     escaped = _UNSAFE.sub(lambda match: b"=%02X" % match[0][0], name.encode())
-    return escaped.decode().replace(".", "/") or "_"
+    return shorten(escaped.decode().replace(".", "/"), _TOKEN_LIMIT) or "_"
 
 
 def unescape(token: str) -> str:

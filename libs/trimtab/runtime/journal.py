@@ -13,7 +13,7 @@ from typing import NamedTuple
 from opentelemetry import trace
 from prometheus_client import Counter
 
-from trimtab.bus.connection import Bus
+from trimtab.bus.connection import Bus, TooLargeError
 from trimtab.errors import UnavailableError
 from trimtab.messages.decisions import (
     BY_OWNERS,
@@ -131,7 +131,12 @@ class Journal:
                 self._waiting.clear()
                 return
             decision = queue[0]
-            await (self._bus.send if index else self._bus.publish)(DECISIONS, decision.about.tokens, decision)
+            try:
+                await (self._bus.send if index else self._bus.publish)(DECISIONS, decision.about.tokens, decision)
+            except TooLargeError:
+                queue.popleft()
+                _DECISIONS.labels("dropped").inc()
+                continue
             queue.popleft()
             _DECISIONS.labels("stored").inc()
             by = BY_PARTS if is_part(decision.about) else BY_OWNERS
