@@ -34,6 +34,7 @@ READ_PAUSES = (Permission(CLUSTER_PAUSE, ("list",)), Permission(PAUSE, ("list",)
 
 FRESH_FOR = 0.5  # seconds; no write is sent on an older reading
 _POLL_SECONDS = 2
+_KINDS: tuple[Kind[Any], ...] = (CLUSTER_PAUSE, PAUSE)
 
 
 class PausedError(ApiError):
@@ -95,7 +96,7 @@ class Pauses:
 
     async def _read(self) -> list[ActivePause]:
         pauses = []
-        for kind in CLUSTER_PAUSE, PAUSE:
+        for kind in _KINDS:
             with ignoring(404):  # without its CRD there can be none
                 pauses += [_active(kind, raw) async for page, _ in self._kube.pages(kind) for raw in page]
         return pauses
