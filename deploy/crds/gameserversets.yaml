@@ -265,7 +265,7 @@ spec:
                 type: object
                 properties:
                   container:
-                    description: The game's container. The first if absent.
+                    description: The game's container, if not the default one.
                     maxLength: 63
                     type: string
                   grpcPort:

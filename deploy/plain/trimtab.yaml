@@ -53,6 +53,26 @@ spec:
               app.kubernetes.io/instance: "trimtab"
               app.kubernetes.io/component: nats
 ---
+# Source: trimtab/templates/services.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: trimtab-gameserver
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: gameserver
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: trimtab
+      app.kubernetes.io/instance: "trimtab"
+      app.kubernetes.io/component: gameserver
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8082}]
+---
 # Source: trimtab/templates/nats.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -640,6 +660,12 @@ rules:
     - pauses
     verbs:
     - list
+  - apiGroups:
+    - authentication.k8s.io
+    resources:
+    - tokenreviews
+    verbs:
+    - create
   - apiGroups:
     - game.kruise.io
     resources:
@@ -1499,6 +1525,24 @@ spec:
     - {name: routes, port: 6222, appProtocol: tcp}
 ---
 # Source: trimtab/templates/services.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: trimtab-gameserver
+  namespace: "trimtab"
+  labels:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: gameserver
+spec:
+  selector:
+    app.kubernetes.io/name: trimtab
+    app.kubernetes.io/instance: "trimtab"
+    app.kubernetes.io/component: gameserver
+  ports:
+    - {name: sdk, port: 8082}
+---
+# Source: trimtab/templates/services.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -1909,9 +1953,13 @@ spec:
             - {name: TRIMTAB_NATS_USER, value: "gameserver"}
             - {name: TRIMTAB_PERIOD, value: "5"}
             - {name: TRIMTAB_PROBES, value: "auto"}
+            - {name: TRIMTAB_SDK_IMAGE, value: "trimtab:dev"}
+            - {name: TRIMTAB_SDK_LISTEN, value: "0.0.0.0:8082"}
+            - {name: TRIMTAB_SDK_URL, value: "http://trimtab-gameserver.trimtab.svc:8082"}
             - {name: TRIMTAB_WRITES_PER_SECOND, value: "400"}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: sdk, containerPort: 8082}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

@@ -1,6 +1,7 @@
 """The gameserver service."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -22,6 +23,8 @@ from trimtab_gameserver.networks.host_ports import port_range
 from trimtab_gameserver.qualities.prober import Prober
 from trimtab_gameserver.role import ROLE
 from trimtab_gameserver.scaler import Scaler
+from trimtab_gameserver.sdk.endpoint import Endpoint
+from trimtab_gameserver.sdk.sidecar import Sidecars
 from trimtab_gameserver.server.reconciler import Servers
 from trimtab_gameserver.view import View
 from trimtab_gameserver.writer import Writer
@@ -35,6 +38,12 @@ class Settings(ServiceSettings):
     """Bearer tokens for that API: on each line a token, then the namespaces in which it may allocate."""
     scaler_listen: str | None = None
     """HOST:PORT for KEDA's external scaler."""
+    sdk_listen: str | None = None
+    """HOST:PORT for the sidecars that serve the Agones SDK. Each shows a token that is bound to its pod."""
+    sdk_url: str | None = None
+    """How pods reach that address, if not as it is written."""
+    sdk_image: str = "trimtab:dev"
+    """trimtab's image, for those sidecars."""
     probes: Literal["auto", "own", "kruise", "off"] = "auto"
     """Who runs the probes of service qualities. auto is kruise where the PodProbeMarker API is served, else own."""
     host_ports: str = "8000-9000"
@@ -57,7 +66,9 @@ async def main(*, settings: Settings = Settings()) -> None:
     writer = Writer(service, view, settings.writes_per_second)
     allocator = Allocator(service, view, writer)
     prober = Prober(service, view, writer, lambda: settings.probes != "off" and not delegates())
-    servers = Servers(service, view, writer, prober, port_range(settings.host_ports, "--host-ports"))
+    sdk_url = settings.sdk_url or f"http://{settings.sdk_listen}"
+    sidecars = Sidecars(settings.sdk_image, sdk_url) if settings.sdk_listen else None
+    servers = Servers(service, view, writer, prober, port_range(settings.host_ports, "--host-ports"), sidecars)
     Fleets(service, view, writer, servers, delegates, settings.period)
     FleetGauges(view, servers.fleets)
 
@@ -70,4 +81,7 @@ async def main(*, settings: Settings = Settings()) -> None:
     if settings.scaler_listen:
         address = host_and_port(settings.scaler_listen, "--scaler-listen")
         service.holding(lambda: serving_grpc(Scaler(service.cache, view), *address))
+    if settings.sdk_listen:
+        for_sidecars = Endpoint(service, view, writer, allocator).app()
+        service.holding(partial(serving, for_sidecars, *host_and_port(settings.sdk_listen, "--sdk-listen")))
     await service.run()

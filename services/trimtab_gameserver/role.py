@@ -2,7 +2,14 @@
 
 from typing import Any
 
-from trimtab.api.game.kinds import CONTROLLER_REVISION, GAME_SERVER, GAME_SERVER_SET, INGRESS, POD_PROBE_MARKER
+from trimtab.api.game.kinds import (
+    CONTROLLER_REVISION,
+    GAME_SERVER,
+    GAME_SERVER_SET,
+    INGRESS,
+    POD_PROBE_MARKER,
+    TOKEN_REVIEW,
+)
 from trimtab.api.horizontal.kinds import REPLICA_PROFILE
 from trimtab.api.kinds import BUDGET, CLAIM, EVENT, HPA, NAMESPACE, NODE, POD, SERVICE, VOLUME, Kind
 from trimtab.messages.allocation import CALLS, FENCES, LOCKS
@@ -23,7 +30,7 @@ ROLE = Role(
     caches=(*ESSENTIAL, REPLICA_PROFILE),
     publishes=(LOCKS, FENCES, DECISIONS, MENTIONS),
     answers=CALLS,
-    ports=(Port("api", 8081), Port("scaler", 6000)),
+    ports=(Port("api", 8081), Port("scaler", 6000), Port("sdk", 8082)),
     permissions=(
         *READ_PAUSES,
         Permission(GAME_SERVER_SET, ("get", "patch")),
@@ -34,6 +41,7 @@ ROLE = Role(
         *(Permission(kind, _OWNED) for kind in (POD, CLAIM, SERVICE, INGRESS, BUDGET, POD_PROBE_MARKER)),
         Permission(POD, ("patch",), "status"),
         Permission(POD, ("get", "create"), "exec"),
+        Permission(TOKEN_REVIEW, ("create",)),
         Permission(EVENT, ("create",)),
     ),
 )

@@ -21,6 +21,7 @@ NOT_RUN = {
 # A pattern for the start of a command that runs until it is stopped, and the loopback ports that it opens.
 LONG_RUNNING = {
     r"trimtab run simulator": (1212,),
+    r"trimtab run sdk": (9357, 9358),
     r"trimtab workbench": (1212, 3131),
     r"trimtab explain .*--follow": (),
     r"trimtab top(?! --once)": (),

@@ -23,6 +23,7 @@ _SERVICES = {
     "simulator": "Answer what-if questions, and serve a cluster to experiment on.",
     "console": "Serve the web console and its JSON API.",
     "proxy": "Measure an application's requests, as its sidecar.",
+    "sdk": "Serve the Agones SDK to a game, as its sidecar or with no cluster.",
 }
 _QUESTIONS = {
     "simulate": "Schedule pending pods as kube-scheduler would, and change nothing.",
@@ -77,6 +78,7 @@ for name, summary in _QUESTIONS.items():
 sandbox = app.command(App(name="sandbox", help="Run a local cluster with virtual nodes and every service."))
 sandbox.command("trimtab_cli.sandbox:up", "up", help="Start it.")
 sandbox.command("trimtab_cli.sandbox:down", "down", help="Stop it.")
+sandbox.command("trimtab_cli.sandbox:sdk", "sdk", help="Serve the Agones SDK for one of its game servers.")
 
 run = app.command(App(name="run", help="Run one service.", config=_FROM_ENVIRONMENT))
 for name, summary in _SERVICES.items():

@@ -1,4 +1,4 @@
-"""`trimtab sandbox up` and `trimtab sandbox down`."""
+"""`trimtab sandbox up`, `down` and `sdk`."""
 
 import asyncio
 import os
@@ -14,13 +14,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from trimtab.api.meta import Key
 from trimtab.errors import InputError, UnavailableError
+from trimtab.kube.client import Kube
+from trimtab.kube.settings import KubeSettings
 from trimtab.runtime.jobs import until_first
 from trimtab.runtime.shutdown import stop_requests
 from trimtab_cli.output import Output, print_json, progress
 from trimtab_sandbox import binaries
 from trimtab_sandbox.directory import Description, Directory
 from trimtab_sandbox.sandbox import Options, Sandbox
+from trimtab_sandbox.sdk_sidecar import sidecar_arguments
 
 _STOP_SECONDS = 30
 
@@ -59,6 +63,22 @@ def down(*, folder: Folder, output: Output = "table") -> None:
         print_json({"stopped": pid is not None})
     else:
         print("The sandbox has stopped." if pid else "No sandbox is running there.")
+
+
+async def sdk(server: str, *, folder: Folder, namespace: Annotated[str, Parameter(alias="-n")] = "default") -> None:
+    """Run the Agones SDK's sidecar of one virtual pod here, so that a game on this machine can be that server.
+
+    AGONES_SDK_GRPC_PORT and AGONES_SDK_HTTP_PORT move its ports.
+
+    Args:
+        server: The name of a GameServer, such as lobby-0.
+    """
+    directory = Directory(folder)
+    if not folder.is_dir() or directory.owner() is None:
+        raise InputError(str(folder), "no sandbox is running there", "give the --dir that `sandbox up` was given")
+    async with Kube(KubeSettings(kubeconfig=directory.read().kubeconfig), "trimtab") as kube:
+        arguments = await sidecar_arguments(kube, Key(namespace, server), directory.path / "pki")
+    os.execv(sys.executable, [sys.executable, "-m", "trimtab_cli", *arguments])
 
 
 async def _detach(directory: Directory, options: Options, output: Output) -> None:

@@ -3255,7 +3255,7 @@ items:
                   type: object
                   properties:
                     container:
-                      description: The game's container. The first if absent.
+                      description: The game's container, if not the default one.
                       maxLength: 63
                       type: string
                     grpcPort:

@@ -576,6 +576,12 @@ gameserver:
     - pauses
     verbs:
     - list
+  - apiGroups:
+    - authentication.k8s.io
+    resources:
+    - tokenreviews
+    verbs:
+    - create
   namespaced:
   - apiGroups:
     - game.kruise.io
@@ -692,6 +698,7 @@ gameserver:
   ports:
     api: 8081
     scaler: 6000
+    sdk: 8082
   groups:
   - game.kruise.io
 simulator:

@@ -57,6 +57,9 @@ PERIOD: {{ $.Values.recommender.period }}
 WRITES_PER_SECOND: {{ $values.writesPerSecond }}
 PROBES: {{ quote $values.probes }}
 HOST_PORTS: {{ quote $values.hostPorts }}
+SDK_LISTEN: 0.0.0.0:{{ $ports.sdk }}
+SDK_URL: http://{{ include "trimtab.name" . }}.{{ $.Release.Namespace }}.svc:{{ $ports.sdk }}
+SDK_IMAGE: {{ (include "trimtab.image" $ | fromYaml).image | quote }}
 {{- if $values.tokenSecret }}
 API_LISTEN: 0.0.0.0:{{ $ports.api }}
 TOKEN_FILE: /etc/trimtab/tokens/tokens

@@ -50,6 +50,7 @@ def granted(request: AllocationRequest, game: GameServer, now: datetime) -> Game
         annotations[keys.ALLOCATION_KEYS] = canonical(added)
     if game.ops_state == ALLOCATED:
         annotations[keys.BACKFILLS] = " ".join([*_backfills(game), digest(request.request_id)][-BACKFILLS_KEPT:])
+        annotations[keys.BACKFILLED_AT] = stamp(now, exact=True)
     else:
         labels[keys.ALLOCATION_ID] = request.request_id
         annotations[keys.ALLOCATED_AT] = stamp(now, exact=True)
@@ -74,7 +75,7 @@ def patch_between(seen: GameServer, wanted: GameServer) -> Json:
 def revocation(game: GameServer, template: Revision | None) -> Json:
     """Counters and lists stay, as in Agones: the game may keep figures of its own in them."""
     added, original = _added_to(game), template.annotations if template else {}
-    ours = dict.fromkeys((keys.ALLOCATED_AT, keys.CONFIRM_BY, keys.ALLOCATION_KEYS, keys.BACKFILLS))
+    ours = dict.fromkeys((keys.ALLOCATED_AT, keys.CONFIRM_BY, keys.ALLOCATION_KEYS, keys.BACKFILLS, keys.BACKFILLED_AT))
     annotations = {key: original.get(key) for key in added.annotations} | ours
     return metadata(added.labels | {keys.ALLOCATION_ID: None}, annotations)
 

@@ -9,7 +9,7 @@ from enum import StrEnum
 from trimtab.api.game import keys
 from trimtab.api.game.ids import Ids
 from trimtab.api.game.match import in_match
-from trimtab.api.game.server import ALLOCATED, IDLE, KILL, GameServer, State
+from trimtab.api.game.server import ALLOCATED, IDLE, KILL, RESERVED, GameServer, State
 from trimtab.api.game.server_set import GameServerSet, RollingUpdate, SetSpec
 from trimtab.api.meta import Key
 from trimtab.api.pause import ActivePause
@@ -119,9 +119,9 @@ class Server:
 
     @property
     def protected(self) -> bool:
-        """Any list but an empty one protects a match."""
+        """Any list but an empty one protects a match and a reservation."""
         states = self.fleet.spec.protected_ops_states
-        return bool(states) and self.ops_state != KILL and (self.in_match or self.ops_state in states)
+        return bool(states) and self.ops_state != KILL and (self.in_match or self.ops_state in (RESERVED, *states))
 
     @property
     def is_extra(self) -> bool:

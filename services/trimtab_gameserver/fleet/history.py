@@ -20,6 +20,7 @@ from trimtab_gameserver.actions import owned_by
 from trimtab_gameserver.fleet.fleet import Fleet, Server, Stall
 from trimtab_gameserver.fleet.revision import TEMPLATE, Content, Revision
 from trimtab_gameserver.fleet.validation import wanted_revision
+from trimtab_gameserver.sdk.sidecar import Sidecars
 from trimtab_gameserver.server.birth import pod_manifest
 from trimtab_gameserver.server.surroundings import Surroundings
 
@@ -36,8 +37,8 @@ _KIND = Kind(CONTROLLER_REVISION.name, CONTROLLER_REVISION.api_version, CONTROLL
 
 
 class History:
-    def __init__(self, kube: Kube, uid: str) -> None:
-        self.uid, self._kube = uid, kube
+    def __init__(self, kube: Kube, uid: str, sidecars: Sidecars | None) -> None:
+        self.uid, self._kube, self._sidecars = uid, kube, sidecars
         self.revisions: dict[str, Revision] = {}
         self._stored: dict[str, _Stored] = {}
         self._loaded = False
@@ -83,7 +84,10 @@ class History:
     async def _refusal(self, owner: GameServerSet, revision: Revision) -> Stall | None:
         """Try a pod without creating it, so that no running server is given up for one that cannot be made."""
         trial = Server(Fleet(owner, {}, revision), 0)
-        pod = pod_manifest(trial, revision, Surroundings(clock.now()))
+        try:
+            pod = pod_manifest(trial, revision, Surroundings(clock.now(), sidecars=self._sidecars))
+        except InputError as error:
+            return Stall("InvalidSpec", str(error))
         pod["metadata"]["name"] = trial.key.name
         try:
             manifest = {"apiVersion": POD.api_version, "kind": POD.name, **pod}

@@ -98,7 +98,8 @@ class Fleets:
     async def _pass(self, owner: GameServerSet) -> float | None:
         outcome = Outcome()
         if (memory := self._memories.get(owner.key)) is None or memory.history.uid != owner.metadata.uid:
-            memory = self._memories[owner.key] = _Memory(History(self._service.kube, owner.metadata.uid))
+            history = History(self._service.kube, owner.metadata.uid, self._servers.sidecars)
+            memory = self._memories[owner.key] = _Memory(history)
         fleet, rollout = await self._load(owner, memory.history), Rollout({})
         servers = self._view.servers(fleet)
         fleet = replace(fleet, stall=fleet.stall or awaited_handover(servers.values()))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from trimtab.api import labels, quantity
 from trimtab.api.decoding import convert
+from trimtab.api.game.sdk import SdkServer
 from trimtab.api.game.server_set import GameServerSet, NetworkSpec
 from trimtab.api.meta import Model
 from trimtab.api.pod import Container, PodSpec
@@ -14,6 +15,7 @@ from trimtab.api.size import RESOURCES, Requirements
 from trimtab.errors import InputError
 from trimtab_gameserver.networks.network import Network
 from trimtab_gameserver.networks.registry import network_of
+from trimtab_gameserver.sdk import sidecar
 from trimtab_gameserver.stored import canonical, fingerprint, tidied
 
 TEMPLATE = "spec.gameServerTemplate"
@@ -26,12 +28,13 @@ class Content(Model, frozen=True):
     metadata: Json = {}
     spec: Json = {}
     network: NetworkSpec | None = None
+    sdk_server: SdkServer | None = None
 
     @classmethod
     def of(cls, owner: GameServerSet) -> "Content":
         template = owner.spec.game_server_template
         metadata, spec = tidied([template.metadata, template.spec], TEMPLATE)
-        return cls(metadata, spec, owner.spec.network)
+        return cls(metadata, spec, owner.spec.network, owner.spec.sdk_server)
 
 
 class Metadata(Model, frozen=True):
@@ -69,6 +72,9 @@ class Revision:
         """Raises InputError if no server can be made of it."""
         metadata = Metadata.read(content.metadata, f"{TEMPLATE}.metadata")
         containers = _checked_containers(content.spec)
+        if sdk := content.sdk_server:
+            sidecar.check(sdk, convert(content.spec, PodSpec))
+            _check_quantities(sdk.resources or Requirements(), "spec.sdkServer.resources")
         return cls(
             f"{set_name}-{fingerprint(content)}",
             content,
@@ -86,7 +92,8 @@ class Revision:
     @property
     def game_container(self) -> str:
         """The one whose process holds the match."""
-        named = self.annotations.get(_DEFAULT_CONTAINER, "")
+        sdk = self.content.sdk_server
+        named = (sdk and sdk.container) or self.annotations.get(_DEFAULT_CONTAINER, "")
         return named if named in self.containers else next(iter(self.containers))
 
     def size_of(self, container: str, override: Requirements | None = None) -> Requirements:
@@ -114,7 +121,8 @@ class Revision:
             for side in ("requests", "limits"):
                 resources[side] = {name: v for name, v in resources.get(side, {}).items() if name not in RESOURCES}
         network = self.network.type if self.network and self.network.changes_in_place else self.content.network
-        return canonical([spec, network, self.finalizers])
+        sdk = (self.content.sdk_server, self.game_container) if self.content.sdk_server else None
+        return canonical([spec, network, self.finalizers, sdk])
 
 
 def _checked_containers(written: Json) -> dict[str, Container]:
@@ -127,9 +135,13 @@ def _checked_containers(written: Json) -> dict[str, Container]:
     if spec.active_deadline_seconds is not None:
         raise InputError(f"{place}.activeDeadlineSeconds", "a server has no deadline", "remove it")
     for index, container in enumerate(spec.containers):
-        for amount in (*container.resources.requests.values(), *container.resources.limits.values()):
-            try:
-                quantity.parse(amount)
-            except ValueError as error:
-                raise InputError(f"{place}.containers[{index}].resources", str(error)) from error
+        _check_quantities(container.resources, f"{place}.containers[{index}].resources")
     return {container.name: container for container in spec.containers}
+
+
+def _check_quantities(resources: Requirements, place: str) -> None:
+    for amount in (*resources.requests.values(), *resources.limits.values()):
+        try:
+            quantity.parse(amount)
+        except ValueError as error:
+            raise InputError(place, str(error)) from error

@@ -11,6 +11,7 @@ from trimtab.api.schema import Json
 from trimtab_gameserver.actions import Action, Create, Event, Patch, owned_by
 from trimtab_gameserver.fleet.fleet import Lifecycle, Server
 from trimtab_gameserver.fleet.revision import Revision
+from trimtab_gameserver.sdk import sidecar
 from trimtab_gameserver.server import overrides
 from trimtab_gameserver.server.claims import claim_name, claim_templates, missing_claims
 from trimtab_gameserver.server.hooks import is_armed
@@ -40,6 +41,7 @@ def pod_manifest(server: Server, revision: Revision, around: Surroundings) -> Js
         **revision.annotations,
         **own_annotations,
         keys.LIFECYCLE_TIME: stamp(around.now),
+        keys.SDK_CONTAINER: revision.game_container if revision.content.sdk_server else None,
         keys.OVERRIDDEN_IMAGES: ",".join(sorted(overrides.overridden_images(server, revision))) or None,
         size_requests.OVERRIDE: size_requests.override(overrides.overridden_sizes(server, revision)),
     }
@@ -60,6 +62,9 @@ def _pod_spec(server: Server, revision: Revision, around: Surroundings) -> Json:
     unready_in_hooks = any(hook and hook.mark_pod_not_ready for hook in (hooks.pre_delete, hooks.in_place_update))
     gates = [gate["conditionType"] for gate in spec.get("readinessGates", [])]
     gates += [keys.UPDATE_GATE, *[keys.HOOK_GATE] * unready_in_hooks]
+    if sdk := revision.content.sdk_server:
+        sidecar.inject(spec, sdk, revision.containers, around.sidecars)
+        gates.append(keys.SDK_GATE)
     spec["readinessGates"] = [{"conditionType": gate} for gate in dict.fromkeys(gates)]
 
     if claims := {template.metadata.name: claim_name(template, server) for template in claim_templates(owner)}:

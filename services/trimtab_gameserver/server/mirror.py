@@ -10,7 +10,7 @@ from trimtab.api.kinds import POD
 from trimtab.api.labels import is_value
 from trimtab.api.placement import DO_NOT_DISRUPT, EVICTION_BANS, SAFE_TO_EVICT
 from trimtab.api.pod import Pod
-from trimtab_gameserver.actions import Action, Changes, Event, Patch, WakeAt, differences, metadata
+from trimtab_gameserver.actions import Action, Changes, Confirm, Event, Patch, WakeAt, differences, metadata
 from trimtab_gameserver.fleet.fleet import Server
 from trimtab_gameserver.fleet.revision import Revision
 from trimtab_gameserver.networks.upkeep import blocks_update, network_status
@@ -43,7 +43,15 @@ def mirror(server: Server, around: Surroundings) -> list[Action]:
     events = change_events(game, pod, labels) if game else []
     # The allocator may have protected the pod since it was seen.
     unprotects = not server.protected and not _PROTECTION.isdisjoint([*labels, *annotations])
-    return [Patch(POD, pod, metadata(labels, annotations), fenced=unprotects), *events]
+    patch = Patch(POD, pod, metadata(labels, annotations), fenced=unprotects)
+    if (
+        unprotects
+        and keys.SDK_CONTAINER in pod.metadata.annotations
+        and pod.metadata.labels.get(keys.PROTECTED) == "true"
+    ):
+        # A reservation leaves no record on the pod, so only the GameServer itself can tell of a new one.
+        return [Confirm(GAME_SERVER, server.key, server.named_game, unchanged=True), patch, *events]
+    return [patch, *events]
 
 
 def mirrored(server: Server, revision: Revision, around: Surroundings) -> tuple[Changes, Changes]:

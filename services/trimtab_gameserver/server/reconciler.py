@@ -28,6 +28,8 @@ from trimtab_gameserver.networks.shared_ports import SharedPorts
 from trimtab_gameserver.qualities.firing import fire
 from trimtab_gameserver.qualities.prober import Prober
 from trimtab_gameserver.role import ESSENTIAL
+from trimtab_gameserver.sdk import steps as sdk
+from trimtab_gameserver.sdk.sidecar import Sidecars
 from trimtab_gameserver.server import birth, capacity, claims, hooks, lifecycle, lifetime, matches, overrides
 from trimtab_gameserver.server.mirror import mirror
 from trimtab_gameserver.server.report import report
@@ -41,6 +43,7 @@ Step = Callable[[Server, Surroundings], list[Action]]
 STEPS: tuple[Step, ...] = (
     *(birth.adopt_pod, lifetime.delete_game, lifetime.forget_pod, capacity.seed, matches.clear_match),
     *(birth.create_pod, hooks.set_gates, lifetime.create_game, matches.keep_match, lifetime.tend_game),
+    *(sdk.forget_game, sdk.notice_exit, sdk.set_gate, sdk.replace_ended),
     *(matches.notice_loss, matches.expire_allocation, fire),
     *(lifecycle.advance, overrides.apply_images, overrides.apply_sizes),
     *(upkeep.keep_objects, mirror, report, lifecycle.clear_mark, upkeep.warn),
@@ -63,11 +66,14 @@ class _Lanes:
 
 
 class Servers:
-    def __init__(self, service: Service, view: View, writer: Writer, prober: Prober, host_ports: range) -> None:
+    def __init__(
+        self, service: Service, view: View, writer: Writer, prober: Prober, host_ports: range, sidecars: Sidecars | None
+    ) -> None:
         self._cache, self._view, self._writer, self._prober = service.cache, view, writer, prober
         self.fleets: dict[Key, Fleet] = {}
         self._lanes: dict[Key, _Lanes] = {}
         self._working: dict[Key, asyncio.Task[Any] | None] = {}
+        self.sidecars = sidecars
         self._ports = HostPorts(host_ports)
         self._shared_ports = SharedPorts()
         self._deleted_games = DeletedGames(view)
@@ -206,6 +212,7 @@ class Servers:
             claims={claim.key.name: claim for claim in found if claim},
             volumes={volume.key.name: volume for volume in volumes if volume},
             deleted_game=self._deleted_games.get(server.key),
+            sidecars=self.sidecars,
             take_ports=partial(self._ports.take, server.key),
             take_listeners=partial(self._shared_ports.take, server.key),
         )

@@ -29,12 +29,14 @@ NETWORK_CONF = GAME + "network-conf"
 NETWORK_STATUS = GAME + "network-status"
 UPDATE_STATE = "apps.kruise.io/inplace-update-state"
 MATCH = OURS + "match"
+SDK_CONTAINER = OURS + "sdk-container"  # the game's, in a pod that has the SDK's sidecar
 OVERFLOW = OURS + "overflow"
 OVERRIDDEN_IMAGES = OURS + "overridden-images"
 
 # Readiness gates
 UPDATE_GATE = "InPlaceUpdateReady"
 HOOK_GATE = "KruisePodReady"
+SDK_GATE = OURS + "sdk-ready"
 
 # Labels of a GameServer
 NODE_NAME = GAME + "node-name"
@@ -50,8 +52,10 @@ CONFIRM_BY = OURS + "confirm-by"
 ALLOCATION_KEYS = OURS + "allocation-keys"
 MAINTAINED_BY = OURS + "maintained-by"  # who set Maintaining during a match
 BACKFILLS = OURS + "backfills"
+BACKFILLED_AT = OURS + "backfilled-at"
 SEEDED = OURS + "seeded"  # a hash of the set's counters and lists, when it was given them
 MATCH_OVER = OURS + "match-over"  # ends a match whatever the opsState, unless that is Allocated
+SDK_RECORD = OURS + "sdk"
 FENCED_FOR = OURS + "fenced-for"
 
 # Annotations of a set

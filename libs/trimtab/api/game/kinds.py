@@ -18,6 +18,7 @@ GAME_SERVER = Kind("GameServer", _GAME, "gameservers", GameServer)
 POD_PROBE_MARKER = Kind("PodProbeMarker", "apps.kruise.io/v1alpha1", "podprobemarkers", PodProbeMarker)
 INGRESS = Kind("Ingress", "networking.k8s.io/v1", "ingresses", Object)
 CONTROLLER_REVISION = Kind("ControllerRevision", "apps/v1", "controllerrevisions", Object)
+TOKEN_REVIEW = Kind("TokenReview", "authentication.k8s.io/v1", "tokenreviews", Object, namespaced=False)
 
 WATCHED: tuple[Kind[Any], ...] = (GAME_SERVER_SET, GAME_SERVER, POD_PROBE_MARKER, INGRESS)
 ANNOTATIONS = (keys.GAME, keys.SYNC, keys.LIFECYCLE_TIME, keys.UPDATE_STATE)

@@ -6,6 +6,8 @@ from trimtab.api.meta import Model
 from trimtab.api.schema import OPEN, checked, doc
 from trimtab.api.size import Requirements
 
+AUDIENCE = "trimtab.io/sdk"  # of the token by which a sidecar shows which pod it is in
+
 _Port = Annotated[int, checked(minimum=1024, maximum=65535)]
 _DAY = 86400
 
@@ -24,7 +26,7 @@ class Health(Model, frozen=True):
 class SdkServer(Model, frozen=True):
     """Gives each pod a sidecar that serves the Agones SDK. A server is Ready only once its game says so."""
 
-    container: Annotated[str, doc("The game's container. The first if absent."), checked(maxLength=63)] = ""
+    container: Annotated[str, doc("The game's container, if not the default one."), checked(maxLength=63)] = ""
     grpc_port: Annotated[_Port, doc("9357 if absent.")] = 9357
     http_port: Annotated[_Port, doc("9358 if absent.")] = 9358
     health: Health = Health()

@@ -15,6 +15,7 @@ from trimtab.api.size import Requirements
 # The opsStates that have a meaning. Any other label value is allowed too.
 IDLE = "None"
 ALLOCATED = "Allocated"
+RESERVED = "Reserved"  # by a game, through the Agones SDK
 MAINTAINING = "Maintaining"
 WAIT_TO_BE_DELETED = "WaitToBeDeleted"
 KILL = "Kill"
