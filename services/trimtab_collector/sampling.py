@@ -9,11 +9,12 @@ from trimtab.api import duration
 from trimtab.api.kinds import POD
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
+from trimtab.messages.agents import ContainerReading
 from trimtab.messages.samples import Sample, Usage
 from trimtab.messages.signals import Signal
 from trimtab.metrics import kubernetes, measurements
 from trimtab.metrics.config import MetricsConfig
-from trimtab.metrics.plausibility import plausible_sample, plausible_usage
+from trimtab.metrics.plausibility import plausible_kernel_usage, plausible_sample, plausible_usage
 from trimtab.metrics.prometheus import Prometheus
 from trimtab.metrics.shared_calls import SharedCall, SharedCalls, fresh
 from trimtab.metrics.source import Answer, MalformedError, Scope, SourceError
@@ -41,11 +42,13 @@ class Sampler:
         self._prometheus = Prometheus(config.prometheus, session) if config.prometheus else None
         self._usage_window = config.prometheus.usage_window if config.prometheus and config.prometheus.usage else None
 
-    async def measure(self, managed: ManagedPod) -> Signal:
+    async def measure(self, managed: ManagedPod, reading: ContainerReading | None) -> Signal:
+        """What the node's agent has read is not asked for again."""
+        usage = self.usage_in(reading, managed) if reading else None
         # The usage is on its way while the sample is fetched.
-        if self._usage_window:
+        if usage is None and self._usage_window:
             self._ask_prometheus(managed)
-        else:
+        elif usage is None:
             self._ask_metrics_api(managed)
         sample, problem = None, ""
         if managed.policy.has_latency:
@@ -56,10 +59,19 @@ class Sampler:
             except SourceError as error:
                 self._problems.skipped("metrics", str(managed.pod.key), str(error))
                 sample, problem = None, str(error)
-        usage = await self._usage(managed)
+        usage = usage or await self._usage(managed)
         if usage is None and not managed.policy.has_latency:
             problem = "neither Prometheus nor metrics.k8s.io has its CPU usage"
         return Signal(managed.pod.metadata.uid, managed.container.name, managed.policy.source, sample, usage, problem)
+
+    def usage_in(self, reading: ContainerReading, managed: ManagedPod) -> Usage | None:
+        if reading.problem:
+            self.blame(managed, f"container {managed.container.name}: {reading.problem}")
+        try:
+            return plausible_kernel_usage(reading.usage) if reading.usage else None
+        except MalformedError as error:
+            self.blame(managed, str(error))
+            return None
 
     def blame(self, managed: ManagedPod, cause: str | Exception) -> str:
         """Returns the cause as it is told."""

@@ -8,13 +8,14 @@ from msgspec import Struct
 
 from trimtab.api.catalogue import WATCHED
 from trimtab.api.meta import Key
+from trimtab.api.names import some_of
 from trimtab.api.pause import ActivePause
 from trimtab.bus.connection import Bus, BusSettings
 from trimtab.errors import InputError, UnavailableError
 from trimtab.kube.client import Kube
 from trimtab.kube.settings import KubeSettings
 from trimtab.messages.leases import LEASES
-from trimtab.messages.notices import NOTICES, Notices, PauseNotice
+from trimtab.messages.notices import NOTICES, AgentCoverage, Notices, PauseNotice
 from trimtab.messages.reconcile import STALE_AFTER, SYNCED
 from trimtab.runtime import clock
 from trimtab.runtime.replicas import ServiceStatus, service_status
@@ -47,6 +48,7 @@ class Status(Struct, rename="camel"):
     pauses: list[PauseNotice]
     faults: list[ObjectFault]
     unlisted_faults: int
+    agents: AgentCoverage
 
 
 async def status(*, flags: ReadingFlags = ReadingFlags(), output: Output = "table") -> None:
@@ -85,7 +87,8 @@ async def read_status(settings: BusSettings) -> Status:
         notices = await _notices_of(services, bus)
     pauses = list(dict.fromkeys(pause for _, each in notices for pause in each.pauses))
     unlisted = sum(each.unlisted_faults for _, each in notices)
-    return Status(all(service.ready for service in services), services, kinds, pauses, _faults_in(notices), unlisted)
+    healthy = all(service.ready for service in services)
+    return Status(healthy, services, kinds, pauses, _faults_in(notices), unlisted, _agents_in(notices))
 
 
 async def _stored_pauses(cluster: KubeSettings) -> list[PauseNotice] | None:
@@ -116,6 +119,12 @@ def _faults_in(notices: Sequence[tuple[str, Notices]]) -> list[ObjectFault]:
     return [faults[about] for about in sorted(faults)]
 
 
+def _agents_in(notices: Sequence[tuple[str, Notices]]) -> AgentCoverage:
+    shares = [each.agents for _, each in notices if each.agents]
+    silent = sorted(node for share in shares for node in share.silent)
+    return AgentCoverage(sum(each.nodes for each in shares), sum(each.reporting for each in shares), tuple(silent))
+
+
 def _print(found: Status) -> None:
     rows = []
     for service in found.services:
@@ -127,6 +136,12 @@ def _print(found: Status) -> None:
     stdout.print(table(["SERVICE", "REPLICA", "PARTITIONS", "CACHE AGE", "STATE"], rows), "")
     kinds = [[kind.kind, _age(kind.age), kind.problem or kind.state] for kind in found.cache]
     stdout.print(table(["KIND", "AGE", "STATE"], kinds))
+    agents = found.agents
+    if agents.reporting or agents.silent:
+        stdout.print()
+        _say(f"Agents report from {agents.reporting:,} of the {agents.nodes:,} nodes that have managed pods")
+    if agents.silent:
+        _say(f"The collector has taken over from silent agents on {some_of(agents.silent, 5)}")
     if found.pauses or found.faults:
         stdout.print()
     for pause in found.pauses:

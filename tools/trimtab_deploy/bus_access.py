@@ -15,19 +15,19 @@ from trimtab.messages.notices import NOTICES
 from trimtab.messages.reconcile import CLUSTER
 from trimtab.messages.subject import Stream
 from trimtab.runtime.role import Role
-from trimtab_deploy.roles import ROLES
+from trimtab_deploy.roles import WITH_AGENT
 
 VIEWER_USER = "viewer"  # reads what `status`, `top` and `explain` show
 CLI_USER = "cli"  # and also asks the simulator, and allocates
 MATCHMAKER_USER = "matchmaker"
 ROUTES_USER = "routes"  # between the servers of a cluster
-USERS = (*(role.name for role in ROLES), VIEWER_USER, CLI_USER, MATCHMAKER_USER, ROUTES_USER)
+USERS = (*(role.name for role in WITH_AGENT), VIEWER_USER, CLI_USER, MATCHMAKER_USER, ROUTES_USER)
 
 
 def users(passwords: Mapping[str, str]) -> list[Json]:
     """The `users` of a server's `authorization` block."""
     clients = Role(VIEWER_USER), Role(CLI_USER, asks=CALLS), Role(MATCHMAKER_USER, asks=allocation.CALLS)
-    publishes = {role.name: set(_publishes(role)) for role in ROLES}
+    publishes = {role.name: set(_publishes(role)) for role in WITH_AGENT}
     publishes[CLI_USER] = {_api("STREAM.MSG.GET", stream) for stream in (CLUSTER, LEASES.stream, NOTICES.stream)}
     publishes[CLI_USER].update(_following([CLUSTER, GRANTED.stream, JOURNAL]))
     publishes[VIEWER_USER] = publishes[CLI_USER]
@@ -37,7 +37,7 @@ def users(passwords: Mapping[str, str]) -> list[Json]:
             "password": passwords[role.name],
             "permissions": _permissions(role, publishes.get(role.name, ())),
         }
-        for role in (*ROLES, *clients)
+        for role in (*WITH_AGENT, *clients)
     ]
 
 
@@ -53,7 +53,8 @@ def cluster_config(password: str, servers: Sequence[str]) -> str:
 
 
 def _permissions(role: Role, publishes: Iterable[str]) -> Json:
-    subscribes = [f"{inbox_prefix(role.name)}.>", *(call.subject for call in role.answers)]
+    subscribes = [] if role.on_every_node else [f"{inbox_prefix(role.name)}.>"]
+    subscribes += [call.subject for call in role.answers]
     subscribes += [subject.pattern for subject in role.shares]
     return {
         "publish": {"allow": sorted({*publishes, *(call.subject for call in role.asks)})},
@@ -63,6 +64,8 @@ def _permissions(role: Role, publishes: Iterable[str]) -> Json:
 
 def _publishes(role: Role) -> Iterator[str]:
     yield from (subject.pattern for subject in role.publishes)
+    if role.on_every_node:
+        return
     yield from (LEASES.name(role.name), f"{NOTICES.name(role.name)}.*")
     yield _api("STREAM.MSG.GET", LEASES.stream)
     followed = [subject.stream for subject in role.follows] + [CLUSTER] * (bool(role.caches) or role.owns_streams)

@@ -8,7 +8,7 @@ from trimtab.api.schema import Json
 from trimtab.messages.call import Call, Failure
 from trimtab.messages.catalogue import CALLS, SUBJECTS
 from trimtab.messages.subject import MESSAGE_LIMIT, ROOT, Subject
-from trimtab_deploy.roles import ROLES
+from trimtab_deploy.roles import WITH_AGENT
 
 _DESCRIPTION = f"""\
 Generated from `trimtab.messages`. Payloads are JSON of at most {MESSAGE_LIMIT // 1024} KiB, and the W3C `traceparent`
@@ -38,14 +38,14 @@ def schemas() -> dict[str, Json]:
 def asyncapi() -> Json:
     operations = {
         f"{role.name}.sends.{subject.prefix}": {"action": "send", "channel": {"$ref": f"#/channels/{subject.prefix}"}}
-        for role in ROLES
+        for role in WITH_AGENT
         for subject in role.publishes
     } | {
         f"{role.name}.receives.{subject.prefix}": {
             "action": "receive",
             "channel": {"$ref": f"#/channels/{subject.prefix}"},
         }
-        for role in ROLES
+        for role in WITH_AGENT
         for subject in (*role.follows, *role.shares)
     }
     return {

@@ -3,6 +3,7 @@
 from trimtab.api.game import kinds as game
 from trimtab.api.horizontal import kinds as horizontal
 from trimtab.api.schema import Json
+from trimtab_agent.role import ROLE as AGENT
 from trimtab_aggregator.role import ROLE as AGGREGATOR
 from trimtab_collector.role import ROLE as COLLECTOR
 from trimtab_console.role import ROLE as CONSOLE
@@ -16,6 +17,7 @@ from trimtab_watcher.role import ROLE as WATCHER
 
 OPTIONAL = (HORIZONTAL, GAMESERVER, SIMULATOR, CONSOLE)
 ROLES = (WATCHER, COLLECTOR, RECOMMENDER, CONTENTION, RESIZER, AGGREGATOR, *OPTIONAL)
+WITH_AGENT = (AGENT, *ROLES)  # the others run as replicas that share leases
 
 _SERVED = {HORIZONTAL.name: horizontal.DEFINITIONS, GAMESERVER.name: game.DEFINITIONS}
 

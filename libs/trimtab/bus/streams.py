@@ -18,6 +18,7 @@ async def ensure(bus: Bus, stream: Stream, replicas: int) -> None:
         max_msgs_per_subject=stream.per_subject,
         max_bytes=stream.max_bytes,
         max_age=stream.max_age,
+        no_ack=not stream.acknowledges,
         storage=StorageType.FILE,
         num_replicas=replicas,
     )

@@ -19,6 +19,7 @@ from trimtab.matching.ownership import count_owner
 from trimtab.sizing.observation import ContainerFacts
 from trimtab.sizing.policy import Policy
 
+_LONGEST_ID = 128
 _FIRST_REQUEST = 100  # millicores, for a container with no request and an SLA with no default
 
 
@@ -47,6 +48,12 @@ class ManagedPod:
     @cached_property
     def id(self) -> ContainerId:
         return self.pod.metadata.uid, self.container.name
+
+    @cached_property
+    def runtime_id(self) -> str:
+        """What its cgroup is named after. Empty if its pod's status has none."""
+        status = self.pod.container_status(self.container.name)
+        return status.container_id.rpartition("://")[2][:_LONGEST_ID] if status else ""
 
     @cached_property
     def count_owner(self) -> ServiceLevelAgreement:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from trimtab.messages import allocation, questions
+from trimtab.messages.agents import ASSIGNMENTS, READINGS
 from trimtab.messages.decisions import DECISIONS, MENTIONS
 from trimtab.messages.leases import LEASES
 from trimtab.messages.nodescales import GRANTED, PROPOSED
@@ -14,6 +15,8 @@ from trimtab.messages.signals import SIGNALS
 from trimtab.messages.subject import Subject
 
 SUBJECTS: tuple[Subject[Any], ...] = (
+    ASSIGNMENTS,
+    READINGS,
     SIGNALS,
     PROPOSED,
     GRANTED,

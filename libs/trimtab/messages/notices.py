@@ -38,12 +38,21 @@ class PauseNotice(Model, frozen=True, omit_defaults=False):
         return cls(kind, name, pause.mode.value, namespace, covered, pause.reason)
 
 
+class AgentCoverage(Model, frozen=True, omit_defaults=False):
+    """Of the nodes that have managed pods."""
+
+    nodes: int
+    reporting: int  # those whose agent does
+    silent: tuple[str, ...]  # the first of those whose agent has stopped
+
+
 class Notices(Model, frozen=True):
     """It replaces the replica's previous message."""
 
     faults: tuple[Fault, ...] = ()
     unlisted_faults: int = 0
     pauses: tuple[PauseNotice, ...] = ()
+    agents: AgentCoverage | None = None  # a collector's, for its own nodes
 
 
 NOTICES = Subject(

@@ -55,3 +55,7 @@ class Usage(Model, frozen=True):
         Annotated[Figure, Meta(description="The share of time in which a task waited for memory.")] | None
     ) = None
     oom_kills: Annotated[int, Meta(ge=0, description="Processes killed since the container started.")] | None = None
+
+    @property
+    def is_from_agent(self) -> bool:
+        return self.peak_cores is not None

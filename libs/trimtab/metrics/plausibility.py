@@ -33,6 +33,19 @@ def plausible_usage(usage: Usage) -> Usage:
     return replace(usage, cores=cores, throttled=usage.throttled and min(usage.throttled, 1.0))
 
 
+def plausible_kernel_usage(usage: Usage) -> Usage:
+    if not (usage.window and usage.is_from_agent):
+        raise MalformedError("its agent's figures are incomplete")
+    _check("busiest second", usage.peak_cores, _MOST_CORES)
+    _check("quota", usage.quota, _MOST_CORES)
+    _check("time throttled", usage.throttled_time, _MOST_CORES)
+    _check("memory", usage.memory_needed, _MOST_BYTES)
+    _check("count of OOM kills", usage.oom_kills, _MOST_REQUESTS)
+    for share in (usage.cpu_pressure, usage.memory_pressure, usage.node_busy):
+        _check("pressure", share, 1)
+    return plausible_usage(usage)
+
+
 def _faded(name: str, figure: float | None, most: float) -> float | None:
     if figure is not None and 0 < figure < _TINY:
         return 0.0

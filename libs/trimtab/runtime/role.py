@@ -50,6 +50,7 @@ class Role:
     permissions: tuple[Permission, ...] = ()
     owns_streams: bool = False
     works_alone: bool = False  # it may be started with no bus
+    on_every_node: bool = False  # so it is trusted least: it has no lease, no notices and no use of JetStream
     writes_as: str = ""  # its field manager, if that is not its account
 
     @property

@@ -20,6 +20,7 @@ from trimtab.kube.client import ApiError, Kube
 from trimtab.messages.decisions import DECISIONS
 from trimtab.messages.leases import Member
 from trimtab.messages.nodescales import NodeScales
+from trimtab.messages.notices import AgentCoverage
 from trimtab.messages.subject import Subject
 from trimtab.runtime import access, clock
 from trimtab.runtime.address import host_and_port
@@ -72,7 +73,10 @@ class Service:
         self._starting = ["starting"]
         self.requests = RequestServer(self.bus, role.account)
         self.journal = Journal(self.bus, role.name)
-        self.background(lambda: publish_notices(self.bus, role.name, self.instance, self.faults, self.pauses))
+        self.agent_coverage: Callable[[], AgentCoverage | None] = lambda: None  # for its notices
+        self.background(
+            lambda: publish_notices(self.bus, role.name, self.instance, self.faults, self.pauses, self.agent_coverage)
+        )
         if DECISIONS in role.publishes:
             self.background(self.journal.run)
             self.leases.on_change(self.journal.start_afresh)

@@ -1,0 +1,58 @@
+"""Between the collector and a node's agent: what to read, and what was read. Each is repeated every period."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from trimtab.api.meta import Model, Time
+from trimtab.messages.samples import Usage
+from trimtab.messages.subject import Stream, Subject
+
+MOST_CONTAINERS = 1000  # on one node, so that their readings fit in a message
+
+RuntimeId = Annotated[str, Meta(max_length=128, description="The container's ID in its pod's status, with no scheme.")]
+_Cause = Annotated[str, Meta(max_length=300)]
+
+
+class AssignedContainer(Model, frozen=True):
+    id: RuntimeId
+    name: Annotated[str, Meta(description="NAMESPACE/POD/CONTAINER, for the agent's log.")] = ""
+
+
+class Assignment(Model, frozen=True):
+    """It replaces the node's previous message."""
+
+    period: Annotated[float, Meta(ge=0.5, le=300)]
+    due: Annotated[float, Meta(ge=0, le=300, description="Report when Unix time, modulo the period, reaches this.")]
+    containers: Annotated[tuple[AssignedContainer, ...], Meta(max_length=MOST_CONTAINERS)] = ()
+
+
+class ContainerReading(Model, frozen=True):
+    id: RuntimeId
+    usage: Usage | None = None
+    problem: Annotated[_Cause, Meta(description="Why its cgroup gives no usage.")] = ""
+
+
+class NodeReadings(Model, frozen=True):
+    node: str
+    time: Time
+    containers: Annotated[tuple[ContainerReading, ...], Meta(max_length=MOST_CONTAINERS)] = ()
+    urgent: Annotated[bool, Meta(description="Of the last second, for the containers that began to stall.")] = False
+
+    @property
+    def subject_values(self) -> tuple[str, str]:
+        """A stall has a name of its own, so that it does not replace the stored report."""
+        return self.node, "stall" if self.urgent else "period"
+
+
+# Every node holds the agents' login. So its storage is bounded, and it cannot aim an acknowledgement at a subject.
+_AGENTS = Stream(
+    "trimtab-agents",
+    ("assignments", "readings"),
+    max_age=600,
+    internal_format=1,
+    max_bytes=64 * 2**20,
+    acknowledges=False,
+)
+ASSIGNMENTS = Subject("assignments", ("node",), Assignment, _AGENTS, "The containers that one node's agent is to read.")
+READINGS = Subject("readings", ("node", "occasion"), NodeReadings, _AGENTS, "What one node's agent has read.")
