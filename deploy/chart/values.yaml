@@ -37,6 +37,28 @@ watcher: &service
   # A variable here replaces the chart's of the same name.
   extraEnv: []
 
+# A DaemonSet that reads each node's cgroups every second. It mounts them as a hostPath, read-only, which not every cluster
+# allows: `trimtab doctor` tells. Without it, usage comes from Prometheus or metrics-server, up to a minute late.
+agent:
+  enabled: false
+  resources:
+    requests: {cpu: 15m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: [{operator: Exists}]
+  # These nodes have no cgroup tree to mount.
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          - matchExpressions:
+              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+              - {key: type, operator: NotIn, values: [virtual-kubelet]}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+
 # These two run only while the recommender is enabled. What is empty here they take from it: resources, nodeSelector,
 # tolerations, affinity.nodeAffinity, priorityClassName, podLabels, podAnnotations and extraEnv.
 collector: &companion

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import shlex
 from functools import partial
 
 import pytest
@@ -145,6 +146,7 @@ async def release_and_uninstall(cluster, release, site):
 
 async def test_install_upgrade_serve_and_uninstall(cluster, release):
     code, checks = await release.doctor()
+    assert "enforces restricted Pod Security" in checks.pop("agent")["message"]
     assert (code, {check["result"] for check in checks.values()}) == (0, {"pass"})
     installed = await release.helm("install", "trimtab", "deploy/chart", "--set=nats.replicas=3", "--wait")
     assert (installed.code, installed.errors) == (0, "")
@@ -185,6 +187,21 @@ async def test_install_upgrade_serve_and_uninstall(cluster, release):
             partial(release.kubectl, "get", kinds, "--all-namespaces", "--output=name"),
             lambda names: "trimtab" not in names,
         )
+
+
+async def test_doctors_command_installs_the_agent_only_where_it_can_run(cluster, release):
+    async def advice(namespace):
+        return json.loads(await run_trimtab("doctor", "-n", namespace, "--output=json", env=release.environment))
+
+    assert "agent.enabled" not in (await advice(HOME))["install"]
+    assert "agent.enabled=true" in (await advice("new"))["install"]
+    await release.kubectl("label", "--overwrite", "namespace", HOME, "pod-security.kubernetes.io/enforce=privileged")
+    command = (await advice(HOME))["install"].replace("$REPOSITORY", "trimtab").replace("$TAG", "1")
+    installed = await release.helm(*(word for word in shlex.split(command)[1:] if word != "--wait"))
+    assert (installed.code, installed.errors) == (0, "")
+    await eventually(
+        partial(cluster.kube.list, POD, HOME, "app.kubernetes.io/component=agent"), lambda pods: len(pods) == 2
+    )
 
 
 async def test_the_plain_yaml_applies(release):

@@ -128,6 +128,27 @@ async def test_extra_variables_are_merged_by_name(helm):
         assert variables[-2:] == extra[1:]
 
 
+async def test_the_agent_is_off_until_asked_for_and_has_no_privilege_but_its_mount(helm):
+    assert not [key for key in await render(helm, "logLevel=info") if "agent" in key[1]]
+    objects = await render(helm, "agent.enabled=true", OPENSHIFT)
+    assert {kind for kind, name in objects if "agent" in name} == {
+        "DaemonSet",
+        "ServiceAccount",
+        "SecurityContextConstraints",
+    }
+    assert objects["ServiceAccount", "trimtab-agent"]["automountServiceAccountToken"] is False
+    pod, usual = (
+        objects[key]["spec"]["template"]["spec"]
+        for key in (("DaemonSet", "trimtab-agent"), ("Deployment", "trimtab-watcher"))
+    )
+    assert pod["securityContext"] == usual["securityContext"]
+    assert pod["containers"][0]["securityContext"] == usual["containers"][0]["securityContext"]
+    assert not [field for field in pod if field.startswith("host")]
+    assert [each["hostPath"]["path"] for each in pod["volumes"] if "hostPath" in each] == ["/sys/fs/cgroup"]
+    assert all(mount["readOnly"] for mount in pod["containers"][0]["volumeMounts"])
+    assert pod["volumes"][0]["projected"]["sources"][0]["secret"]["items"] == [{"key": "agent", "path": "secret"}]
+
+
 async def test_your_own_nats(helm):
     own = "nats.url=tls://bus:4222,nats.replicas=3,nats.auth.kind=credentials,nats.auth.secret=s,nats.tls.secret=ca,nats.tls.clientSecret=c"
     objects = await render(helm, own)

@@ -42,6 +42,11 @@ class Service(Pods):
     extra_env: list[Json]
 
 
+class Agent(Pods):
+    enabled: bool
+    extra_env: list[Json]
+
+
 class Recommender(Service):
     period: Annotated[float, Meta(ge=0.5, le=300)]
     reports_per_second: _Rate
@@ -150,6 +155,7 @@ class Chart(_Values):
     log_level: Literal["debug", "info", "warning", "error"]
     otlp_endpoint: _Url
     watcher: Service
+    agent: Agent
     collector: Service
     recommender: Recommender
     aggregator: Service

@@ -1,4 +1,4 @@
-{{/* What every pod of the release shares. It meets the restricted Pod Security Standard. */}}
+{{/* What every pod of the release shares. It meets the restricted Pod Security Standard, as do all but the agent's. */}}
 
 {{- define "trimtab.podMetadata" -}}
 {{- $values := include "trimtab.values" . | fromYaml -}}
@@ -46,6 +46,43 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* Takes (list SETTINGS EXTRA_VARIABLES). */}}
+{{- define "trimtab.env" -}}
+{{- /* Server-side apply refuses a name that comes twice, so only its last value is kept. */}}
+{{- $lastIndex := dict }}
+{{- range $index, $variable := last . }}{{ $_ := set $lastIndex $variable.name $index }}{{ end }}
+{{- range $setting, $value := first . }}
+{{- if and $value (not (hasKey $lastIndex (printf "TRIMTAB_%s" $setting))) }}
+- {name: TRIMTAB_{{ $setting }}, value: {{ quote $value }}}
+{{- end }}
+{{- end }}
+{{- range $index, $variable := last . }}
+{{- if eq $index (get $lastIndex $variable.name) }}
+{{- toYaml (list $variable) | nindent 0 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "trimtab.busVolume" -}}
+{{- $ := first . }}
+{{- $name := last . }}
+{{- $nats := $.Values.nats -}}
+- name: nats
+  projected:
+    sources:
+      {{- if ne $nats.auth.kind "none" }}
+      - secret:
+          name: {{ include "trimtab.busSecret" $ }}
+          items: [{key: {{ $name }}, path: secret}]
+      {{- end }}
+      {{- with $nats.tls.secret }}
+      - secret: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
+      {{- end }}
+      {{- with $nats.tls.clientSecret }}
+      - secret: {name: {{ quote . }}, items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]}
+      {{- end }}
 {{- end }}
 
 {{- define "trimtab.disruptionBudget" -}}

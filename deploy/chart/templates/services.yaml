@@ -2,7 +2,6 @@
 {{- range $name := ternary (append $names "workbench") $names .Values.workbench.enabled }}
 {{- $part := list $ $name }}
 {{- $values := include "trimtab.values" $part | fromYaml }}
-{{- $nats := $.Values.nats }}
 {{- $alone := eq $name "workbench" }}
 {{- $settings := include (ternary "trimtab.workbenchSettings" "trimtab.settings" $alone) $part | fromYaml }}
 {{- $files := include "trimtab.files" $part | fromYaml }}
@@ -38,19 +37,7 @@ spec:
           {{- include "trimtab.image" $ | nindent 10 }}
           args: [run, {{ ternary "simulator" $name $alone }}]
           env:
-            {{- /* Server-side apply refuses a name that comes twice, so only its last value is kept. */}}
-            {{- $lastIndex := dict }}
-            {{- range $index, $variable := $values.extraEnv }}{{ $_ := set $lastIndex $variable.name $index }}{{ end }}
-            {{- range $setting, $value := $settings }}
-            {{- if and $value (not (hasKey $lastIndex (printf "TRIMTAB_%s" $setting))) }}
-            - {name: TRIMTAB_{{ $setting }}, value: {{ quote $value }}}
-            {{- end }}
-            {{- end }}
-            {{- range $index, $variable := $values.extraEnv }}
-            {{- if eq $index (get $lastIndex $variable.name) }}
-            {{- toYaml (list $variable) | nindent 12 }}
-            {{- end }}
-            {{- end }}
+            {{- include "trimtab.env" (list $settings $values.extraEnv) | trim | nindent 12 }}
           ports:
             - {name: http, containerPort: 8080}
             {{- range $port, $number := $ports }}
@@ -86,20 +73,7 @@ spec:
       volumes:
           {{- end }}
         {{- if not $alone }}
-        - name: nats
-          projected:
-            sources:
-              {{- if ne $nats.auth.kind "none" }}
-              - secret:
-                  name: {{ include "trimtab.busSecret" $ }}
-                  items: [{key: {{ $name }}, path: secret}]
-              {{- end }}
-              {{- with $nats.tls.secret }}
-              - secret: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
-              {{- end }}
-              {{- with $nats.tls.clientSecret }}
-              - secret: {name: {{ quote . }}, items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]}
-              {{- end }}
+        {{- include "trimtab.busVolume" $part | nindent 8 }}
         {{- end }}
         {{- if $files }}
         - name: config

@@ -1,4 +1,4 @@
-"""What trimtab needs of a cluster. Each check only reads."""
+"""What trimtab needs of a cluster. No check changes anything."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -20,6 +20,7 @@ from trimtab.metrics.prometheus import Prometheus
 from trimtab.metrics.source import SourceError
 from trimtab.runtime import access
 from trimtab.runtime.role import Permission
+from trimtab_cli.doctor.agent import examine
 from trimtab_cli.doctor.scrapes import Scrapes, survey_scrapes
 
 _OLDEST = (1, 33)
@@ -115,9 +116,18 @@ async def metrics(target: Target) -> Finding:
         await pod_metrics(target.kube, "kube-system")
         sources.append("metrics.k8s.io")
     if not sources:
-        remedy = "install metrics-server, or use a Prometheus that scrapes cAdvisor"
+        remedy = "turn on the agent, install metrics-server, or use a Prometheus that scrapes cAdvisor"
         return Finding("warn", f"no source of CPU usage, so pods grow only after they miss their target; {remedy}")
     return Finding("pass", f"CPU usage comes from {' and '.join(sources)}")
+
+
+async def agent(target: Target) -> Finding:
+    """It passes if the agent can run. trimtab works without it, so it never fails."""
+    try:
+        can_run, why = await examine(target.kube, target.namespace)
+    except ApiError as error:
+        return Finding("warn", f"whether the agent can run cannot be checked: {error}")
+    return Finding("pass", why) if can_run else Finding("warn", f"install without the agent: {why}")
 
 
 async def rivals(target: Target) -> Finding:
@@ -136,7 +146,15 @@ async def rivals(target: Target) -> Finding:
     return Finding("pass", "no other autoscaler governs CPU")
 
 
-CHECKS: tuple[Callable[[Target], Awaitable[Finding]], ...] = (version, resize, permissions, crds, metrics, rivals)
+CHECKS: tuple[Callable[[Target], Awaitable[Finding]], ...] = (
+    version,
+    resize,
+    permissions,
+    crds,
+    metrics,
+    agent,
+    rivals,
+)
 
 
 def _too_old(text: str) -> bool:

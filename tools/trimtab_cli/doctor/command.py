@@ -1,5 +1,6 @@
 """Runs the checks and prints what they found."""
 
+import shlex
 import sys
 from typing import Annotated
 
@@ -23,7 +24,7 @@ async def doctor(
     prometheus_url: str | None = None,
     output: Output = "table",
 ) -> None:
-    """Check a cluster before installing. It changes nothing, and exits with 1 if a check fails.
+    """Check a cluster, and print the install command that suits it. It changes nothing, and exits with 1 on a failure.
 
     Args:
         namespace: Where trimtab would be installed.
@@ -38,12 +39,30 @@ async def doctor(
             except ApiError as error:
                 findings[check.__name__] = Finding("fail", f"it cannot be checked: {error}")
     ready = all(finding.result != "fail" for finding in findings.values())
+    install = _install_command(cluster, namespace, prometheus_url, with_agent=findings["agent"].result == "pass")
     if output == "json":
-        print_json({"ready": ready, "checks": [{"name": name, **each._asdict()} for name, each in findings.items()]})
+        checks = [{"name": name, **each._asdict()} for name, each in findings.items()]
+        print_json({"ready": ready, "checks": checks, "install": install})
     else:
         rows: list[list[str | Text]] = [
             [name, Text(result, _STYLES[result]), text] for name, (result, text) in findings.items()
         ]
         stdout.print(table(["CHECK", "RESULT", ""], rows))
+        if ready:
+            stdout.print("\nTo install, with the REPOSITORY and the TAG of your image:")
+            stdout.print(Text(install), soft_wrap=True)
     if not ready:
         sys.exit(1)
+
+
+def _install_command(cluster: KubeSettings, namespace: str, prometheus_url: str | None, *, with_agent: bool) -> str:
+    words = ["helm", "install", "trimtab", "deploy/chart", "--namespace", namespace, "--create-namespace", "--wait"]
+    if cluster.kubeconfig:
+        words += ["--kubeconfig", str(cluster.kubeconfig)]
+    if cluster.context:
+        words += ["--kube-context", cluster.context]
+    if with_agent:
+        words += ["--set", "agent.enabled=true"]
+    if prometheus_url:
+        words += ["--set-literal", f"recommender.prometheusUrl={prometheus_url}"]
+    return f'{shlex.join(words)} --set image.repository="$REPOSITORY" --set-string image.tag="$TAG"'
