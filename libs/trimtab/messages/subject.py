@@ -42,6 +42,7 @@ class Stream:
     internal_format: int = 0  # an internal stream of a lower format is rebuilt on upgrade
     per_subject: int = 1
     max_bytes: int = -1  # beyond it the oldest messages go; -1 is no limit
+    acknowledges: bool = True  # if not, its messages are sent with `Bus.send`
 
     @property
     def patterns(self) -> list[str]:
