@@ -24,6 +24,7 @@ from trimtab.messages.agents import (
 )
 from trimtab.messages.notices import AgentCoverage
 from trimtab.messages.signals import SIGNALS, NodeSignals, Signal
+from trimtab.metrics.endpoints import endpoint_of
 from trimtab.runtime import clock
 from trimtab.runtime.jobs import all_of
 from trimtab.runtime.partitions import partition_of
@@ -65,9 +66,7 @@ class Collector:
 
     async def _assign(self, node: str, pods: Sequence[ManagedPod]) -> None:
         due = (turn_of(node) / len(TURNS) * self._period - min(_LEAD_SECONDS, self._period / 4)) % self._period
-        containers = [
-            AssignedContainer(each.runtime_id, f"{each.key}/{each.container.name}") for each in pods if each.runtime_id
-        ]
+        containers = [_assigned(each) for each in pods if each.runtime_id]
         try:
             assignment = Assignment(self._period, due, tuple(containers[:MOST_CONTAINERS]))
             await self._service.bus.send(ASSIGNMENTS, (node,), assignment)
@@ -133,3 +132,8 @@ class Collector:
             await asyncio.sleep(self._period)
             self._sampler.forget_idle()
             self._readings.forget_gone()
+
+
+def _assigned(managed: ManagedPod) -> AssignedContainer:
+    endpoint = endpoint_of(managed.pod, managed.policy.source, managed.policy.port)
+    return AssignedContainer(managed.runtime_id, f"{managed.key}/{managed.container.name}", endpoint)

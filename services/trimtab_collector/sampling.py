@@ -20,6 +20,7 @@ from trimtab.metrics.shared_calls import SharedCall, SharedCalls, fresh
 from trimtab.metrics.source import Answer, MalformedError, Scope, SourceError
 from trimtab.metrics.sources import SOURCES
 from trimtab.metrics.sources.protocol import Clients
+from trimtab.runtime import clock
 from trimtab.runtime.service import Service
 
 _USAGE_MAX_AGE = 120.0
@@ -36,6 +37,7 @@ class Sampler:
         period: float,
     ) -> None:
         self._kube, self._problems = service.kube, service.problems
+        self._period = period
         self._faults, self._fault_lasts = service.faults, _FAULT_PERIODS * period
         self._matcher, self._config, self._calls = matcher, config, SharedCalls(period)
         self._sources = {name: source(Clients(service.kube, self._calls)) for name, source in SOURCES.items()}
@@ -53,7 +55,7 @@ class Sampler:
         sample, problem = None, ""
         if managed.policy.has_latency:
             try:
-                sample = plausible_sample(await self._sample(managed))
+                sample = plausible_sample(self._sample_in(reading) or await self._sample(managed))
             except MalformedError as error:
                 problem = self.blame(managed, str(error))
             except SourceError as error:
@@ -81,6 +83,10 @@ class Sampler:
         self._calls.forget_idle()
         for source in self._sources.values():
             source.forget_idle()
+
+    def _sample_in(self, reading: ContainerReading | None) -> Sample | None:
+        sample = reading.sample if reading else None
+        return sample if sample and abs((clock.now() - sample.time).total_seconds()) <= self._period else None
 
     async def _sample(self, managed: ManagedPod) -> Sample:
         policy = managed.policy

@@ -34,11 +34,14 @@ async def connected(site, user, **options):
 
 
 async def test_the_agent_takes_over_tells_a_stall_at_once_and_is_taken_over_from(site, tmp_path):
-    heard, processes = [], Supervisor(tmp_path / "logs")
+    heard, reports, processes = [], [], Supervisor(tmp_path / "logs")
     agent = [*TRIMTAB, "run", "agent", f"--node={site.name}", f"--cgroup-root={tmp_path}/cgroup", *login(site, "agent")]
 
     async def on_signals(message):
         heard.append(SIGNALS.decode(message.data))
+
+    async def on_report(message):
+        reports.append(READINGS.decode(message.data))
 
     def usage():
         return heard[-1].signals[0].usage
@@ -50,12 +53,13 @@ async def test_the_agent_takes_over_tells_a_stall_at_once_and_is_taken_over_from
     (pod,) = await site.pods()
     _, group, _ = FakeTree(tmp_path / "cgroup").add(pod.container_status(CONTAINER).container_id.partition("://")[2])
     group.set(quota=1)
-    async with connected(site, "recommender") as client:
+    async with connected(site, "recommender") as client, connected(site, "collector") as collector:
         await client.subscribe(SIGNALS.name(site.name), cb=on_signals)
+        await collector.subscribe(READINGS.name(site.name, "period"), cb=on_report)
         processes.start("agent", agent)
         try:
             await soon(usage, lambda found: found and found.is_from_agent and found.quota == 1)
-            await soon(lambda: heard[-1].signals[0].sample)
+            await soon(lambda: reports[-1].containers[0].sample and heard[-1].signals[0].sample)
 
             def stall():
                 """A stall under a new quota is news, so one that a starved collector misses is followed by another."""

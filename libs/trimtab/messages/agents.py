@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from trimtab.api.meta import Model, Time
-from trimtab.messages.samples import Usage
+from trimtab.messages.samples import Sample, Usage
 from trimtab.messages.subject import Stream, Subject
 
 MOST_CONTAINERS = 1000  # on one node, so that their readings fit in a message
@@ -14,9 +14,18 @@ RuntimeId = Annotated[str, Meta(max_length=128, description="The container's ID 
 _Cause = Annotated[str, Meta(max_length=300)]
 
 
+class Endpoint(Model, frozen=True):
+    """Where a pod serves its own samples, and all that it takes to read them."""
+
+    source: str
+    address: str
+    port: int
+
+
 class AssignedContainer(Model, frozen=True):
     id: RuntimeId
     name: Annotated[str, Meta(description="NAMESPACE/POD/CONTAINER, for the agent's log.")] = ""
+    endpoint: Endpoint | None = None
 
 
 class Assignment(Model, frozen=True):
@@ -30,6 +39,7 @@ class Assignment(Model, frozen=True):
 class ContainerReading(Model, frozen=True):
     id: RuntimeId
     usage: Usage | None = None
+    sample: Sample | None = None
     problem: Annotated[_Cause, Meta(description="Why its cgroup gives no usage.")] = ""
 
 

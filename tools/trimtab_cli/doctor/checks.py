@@ -13,7 +13,7 @@ from trimtab.api.catalogue import DEFINITIONS
 from trimtab.api.kinds import CRD, HPA, NODE, POD, SERVICE, VPA, Kind
 from trimtab.api.meta import Model, Object
 from trimtab.api.names import some_of
-from trimtab.kube.client import Kube, ignoring
+from trimtab.kube.client import ApiError, Kube, ignoring
 from trimtab.metrics.config import PrometheusConfig
 from trimtab.metrics.kubernetes import pod_metrics
 from trimtab.metrics.prometheus import Prometheus

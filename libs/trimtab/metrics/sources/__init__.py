@@ -5,10 +5,11 @@ The administrator's own sources are queries, which the collector asks Prometheus
 
 from collections.abc import Callable
 
+from trimtab.metrics import endpoints
 from trimtab.metrics.sources import custom_metrics, sidecar
 from trimtab.metrics.sources.protocol import Clients, SampleSource
 
-SIDECAR, CUSTOM_METRICS = "sidecar", "customMetrics"
+SIDECAR, CUSTOM_METRICS = endpoints.SIDECAR, "customMetrics"
 
 SOURCES: dict[str, Callable[[Clients], SampleSource]] = {
     SIDECAR: sidecar.SidecarSource,
