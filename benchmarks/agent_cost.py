@@ -67,7 +67,7 @@ async def measure(made: dict[str, list[Path]], seconds: int, processes: Supervis
     url = f"127.0.0.1:{(port := free_port())}"
     processes.start("nats", [await binaries.from_debian("nats-server", progress), "-a", "127.0.0.1", "-p", str(port)])
     processes.start("agent", [sys.executable, "-m", "trimtab_cli", "run", "agent", "--node=n", f"--nats-url={url}"])
-    bus, pid = Bus(BusSettings(nats_url=url), "benchmark"), processes.pids["agent"]
+    bus = Bus(BusSettings(nats_url=url), "benchmark")
     await bus.connect()
     reports = await bus.client.subscribe(READINGS.name("n", "period"))
     assignment = Assignment(PERIOD, 0, tuple(AssignedContainer(id_, f"shop/web-{id_[-4:]}/app") for id_ in made))
@@ -86,6 +86,7 @@ async def measure(made: dict[str, list[Path]], seconds: int, processes: Supervis
 
     await reports.next_msg(timeout=120)
     await run_for(WARM_UP)
+    pid = processes.pids["agent"]
     before, started = cpu_seconds(pid), time.monotonic()
     plain = 1000 * await run_for(seconds)
     millicores, resident = 1000 * (cpu_seconds(pid) - before) / (time.monotonic() - started), megabytes(pid)

@@ -11,6 +11,31 @@ info:
     any other byte outside `A-Z a-z 0-9 -` as `=XX`. A channel marked `x-internal` may change with any release.
 defaultContentType: application/json
 channels:
+  assignments:
+    address: trimtab.v1.assignments.{node}
+    summary: The containers that one node's agent is to read.
+    parameters:
+      node: {}
+    messages:
+      Assignment:
+        payload:
+          $ref: internal/Assignment.schema.json
+    x-stream: trimtab-agents
+    x-internal: true
+    x-format: 1
+  readings:
+    address: trimtab.v1.readings.{node}.{occasion}
+    summary: What one node's agent has read.
+    parameters:
+      node: {}
+      occasion: {}
+    messages:
+      NodeReadings:
+        payload:
+          $ref: internal/NodeReadings.schema.json
+    x-stream: trimtab-agents
+    x-internal: true
+    x-format: 1
   signals:
     address: trimtab.v1.signals.{node}
     summary: The samples and the usage of one node's managed containers.
@@ -696,6 +721,10 @@ channels:
         payload:
           $ref: messages/Failure.schema.json
 operations:
+  agent.sends.readings:
+    action: send
+    channel:
+      $ref: '#/channels/readings'
   watcher.sends.reconcile.node:
     action: send
     channel:
@@ -840,6 +869,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/signals'
+  collector.sends.assignments:
+    action: send
+    channel:
+      $ref: '#/channels/assignments'
   recommender.sends.nodescales.proposed:
     action: send
     channel:
@@ -912,6 +945,14 @@ operations:
     action: send
     channel:
       $ref: '#/channels/mentions'
+  agent.receives.assignments:
+    action: receive
+    channel:
+      $ref: '#/channels/assignments'
+  collector.receives.readings:
+    action: receive
+    channel:
+      $ref: '#/channels/readings'
   recommender.receives.signals:
     action: receive
     channel:

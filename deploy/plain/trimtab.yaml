@@ -451,7 +451,7 @@ data:
     port: 4222
     http_port: 8222
     jetstream { store_dir: /data }
-    # A user for each of: aggregator, collector, console, contention, gameserver, horizontal, recommender, resizer, simulator, watcher, viewer
+    # A user for each of: aggregator, collector, console, contention, gameserver, horizontal, recommender, resizer, simulator, watcher, agent, viewer
     include "../nats-users/users.conf"
 ---
 # Source: trimtab/templates/services.yaml
@@ -2532,7 +2532,7 @@ spec:
         app.kubernetes.io/instance: trimtab
         app.kubernetes.io/name: trimtab
       annotations:
-        trimtab.io/config: 9083c098bfbda1ee
+        trimtab.io/config: 0da64f185ac57f65
     spec:
       serviceAccountName: trimtab-nats
       enableServiceLinks: false

@@ -211,7 +211,11 @@ async def test_the_alerts_are_valid_and_fire_when_they_should():
 
 async def test_no_api_is_open_without_tokens(helm):
     objects = await render(helm, "logLevel=info")
-    assert {name for kind, name in objects if kind == "Service"} <= {"trimtab-nats", "trimtab-routes"}
+    assert {name for kind, name in objects if kind == "Service"} <= {
+        "trimtab-nats",
+        "trimtab-routes",
+        "trimtab-gameserver",
+    }
     workbench = objects["Deployment", "trimtab-workbench"]
     assert (workbench["spec"]["replicas"], list(settings_of(workbench))) == (1, ["TRIMTAB_LISTEN", "TRIMTAB_LOG_LEVEL"])
 
@@ -225,7 +229,7 @@ async def test_each_listener_gets_its_service_policy_and_secret(helm):
     )
     for name, ports, secret in (
         ("trimtab-workbench", [1212], "a"),
-        ("trimtab-gameserver", [8081, 6000], "b"),
+        ("trimtab-gameserver", [8081, 6000, 8082], "b"),
         ("trimtab-horizontal", [9090, 9443], "trimtab-horizontal-webhook"),
     ):
         assert [each["port"] for each in objects["Service", name]["spec"]["ports"]] == ports

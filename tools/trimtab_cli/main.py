@@ -13,6 +13,7 @@ from trimtab.errors import InputError, UnavailableError
 
 _SERVICES = {
     "watcher": "Watch the cluster and publish every change on the bus.",
+    "agent": "Read one node's cgroups each second.",
     "collector": "Measure each managed pod's requests and usage.",
     "recommender": "Propose each pod's size from its signals.",
     "aggregator": "Store what is known of each workload, and report on each SLA.",

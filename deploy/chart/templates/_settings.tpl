@@ -10,20 +10,7 @@ LISTEN: 0.0.0.0:8080
 LOG_LEVEL: {{ $.Values.logLevel }}
 NAMESPACES: {{ join "," $.Values.namespaces | quote }}
 OTLP_ENDPOINT: {{ $.Values.otlpEndpoint | quote }}
-NATS_URL: {{ include "trimtab.busUrl" $ | quote }}
-{{- if eq $nats.auth.kind "password" }}
-NATS_USER: {{ $name }}
-NATS_PASSWORD_FILE: /etc/trimtab/nats/secret
-{{- else if eq $nats.auth.kind "credentials" }}
-NATS_CREDENTIALS_FILE: /etc/trimtab/nats/secret
-{{- end }}
-{{- if $nats.tls.secret }}
-NATS_CA_FILE: /etc/trimtab/nats/ca.crt
-{{- end }}
-{{- if $nats.tls.clientSecret }}
-NATS_CERT_FILE: /etc/trimtab/nats/tls.crt
-NATS_KEY_FILE: /etc/trimtab/nats/tls.key
-{{- end }}
+{{ include "trimtab.busSettings" . }}
 {{- if eq $name "watcher" }}
 STREAM_REPLICAS: {{ $nats.replicas }}
 IGNORED_GROUPS: {{ include "trimtab.ignoredGroups" $ | quote }}
@@ -88,6 +75,26 @@ SCHEDULER_CONFIG: /etc/trimtab/config/scheduler.yaml
 {{- end }}
 {{- end }}
 
+{{- define "trimtab.busSettings" -}}
+{{- $ := first . }}
+{{- $name := last . }}
+{{- $nats := $.Values.nats -}}
+NATS_URL: {{ include "trimtab.busUrl" $ | quote }}
+{{- if eq $nats.auth.kind "password" }}
+NATS_USER: {{ $name }}
+NATS_PASSWORD_FILE: /etc/trimtab/nats/secret
+{{- else if eq $nats.auth.kind "credentials" }}
+NATS_CREDENTIALS_FILE: /etc/trimtab/nats/secret
+{{- end }}
+{{- if $nats.tls.secret }}
+NATS_CA_FILE: /etc/trimtab/nats/ca.crt
+{{- end }}
+{{- if $nats.tls.clientSecret }}
+NATS_CERT_FILE: /etc/trimtab/nats/tls.crt
+NATS_KEY_FILE: /etc/trimtab/nats/tls.key
+{{- end }}
+{{- end }}
+
 {{/* The workbench is a simulator with no bus. Without tokens it listens inside its pod, for `kubectl port-forward`. */}}
 {{- define "trimtab.workbenchSettings" -}}
 {{- $ := first . }}
@@ -144,7 +151,7 @@ port: 4222
 http_port: 8222
 jetstream { store_dir: /data }
 {{- /* Passwords are made as a server starts. Naming the services here restarts it when a release adds one. */}}
-# A user for each of: {{ (first .).Files.Get "files/roles.yaml" | fromYaml | keys | sortAlpha | join ", " }}, viewer
+# A user for each of: {{ (first .).Files.Get "files/roles.yaml" | fromYaml | keys | sortAlpha | join ", " }}, agent, viewer
 include "../nats-users/users.conf"
 {{- $tls := "tls { cert_file: /etc/nats-tls/tls.crt, key_file: /etc/nats-tls/tls.key, ca_file: /etc/nats-tls/ca.crt }" }}
 {{- if $nats.tls.secret }}
