@@ -92,10 +92,10 @@ class Allocator:
             game = await self._holding((request.namespace, request.request_id)) or await self._search(request)
             if game is None:
                 return AllocationReply("UnAllocated")
-            if await self._is_safe(game, request.request_id):
-                is_confirmed = keys.CONFIRM_BY not in game.metadata.annotations
-                if is_confirmed or await self._patch(game, metadata(annotations={keys.CONFIRM_BY: None})):
-                    return self._reply(game)
+            is_confirmed = keys.CONFIRM_BY not in game.metadata.annotations
+            is_confirmed = is_confirmed or await self._patch(game, metadata(annotations={keys.CONFIRM_BY: None}))
+            if is_confirmed and await self._is_safe(game, request.request_id):
+                return self._reply(game)
             await asyncio.sleep(pause)
         return AllocationReply("Contention")
 
@@ -121,7 +121,6 @@ class Allocator:
     async def _allocate(self, request: AllocationRequest) -> AllocationReply:
         lock = await self._locks.open((request.namespace, request.request_id))
         for pause in _PAUSES:
-            self._check_cache()
             game = await self._holding(lock.request) or await self._target_of(lock)
             if game and holds(request.request_id, game):
                 if await self._is_safe(game, request.request_id):
@@ -130,7 +129,7 @@ class Allocator:
             elif game and lock.names(game):
                 if won := await self._resume(request, game, lock):
                     return self._reply(won)
-            elif pick := self._pool.pick(request, self._is_mine if self._batches.has_rivals else None):
+            elif pick := self._pick(request):
                 if won := await self._batches.write(pick, lock):
                     return self._reply(won)
             elif not await lock.has_moved():  # there is no candidate, but another attempt may be under way
@@ -140,6 +139,10 @@ class Allocator:
                     return AllocationReply("UnAllocated")
                 await asyncio.sleep(pause)
         return AllocationReply("Contention")
+
+    def _pick(self, request: AllocationRequest) -> Pick | None:
+        self._check_cache()
+        return self._pool.pick(request, self._is_mine if self._batches.has_rivals else None)
 
     async def _resume(self, request: AllocationRequest, game: GameServer, lock: RequestLock) -> GameServer | None:
         """Finish what an earlier attempt began or, if the server no longer suits, make sure that its patch fails."""

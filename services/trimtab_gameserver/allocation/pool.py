@@ -65,11 +65,10 @@ class Pool:
     def pick(self, request: AllocationRequest, prefer: _Test | None = None) -> Pick | None:
         """The best candidate. It counts as granted until `put_back`."""
         tests: list[_Test] = [prefer, _any] if prefer else [_any]
-        for selector in _selectors_of(request):
-            for shelves in self._tiers(request, selector):
-                for wanted in tests:
-                    if key := self._best(request, selector, shelves, wanted):
-                        return self.reserve(Pick(request, selector, key))
+        for selector, shelves in self._in_order(request):
+            for wanted in tests:
+                if key := self._best(request, selector, shelves, wanted):
+                    return self.reserve(Pick(request, selector, key))
         return None
 
     def reserve(self, pick: Pick) -> Pick:
@@ -131,6 +130,19 @@ class Pool:
             if not shelves:
                 del self._shelves[key.namespace, entry.offered_as]
         return entry
+
+    def _in_order(self, request: AllocationRequest) -> Iterator[tuple[ServerSelector, list[_Shelf]]]:
+        """By selector. But a match that is kept full never ends, so one on a node that is being emptied comes last."""
+        last = []
+        for selector in _selectors_of(request):
+            seeks_someone = any(each.contains_value for each in selector.lists.values())
+            fills_any = selector.game_server_state == "Allocated" and not seeks_someone
+            for shelves in self._tiers(request, selector):
+                if fills_any and shelves[0].fitness is Fitness.EMPTYING:
+                    last.append((selector, shelves))
+                else:
+                    yield selector, shelves
+        yield from last
 
     def _tiers(self, request: AllocationRequest, selector: ServerSelector) -> list[list[_Shelf]]:
         """By the node's fitness, and then the update revision before the others."""

@@ -130,6 +130,17 @@ def test_a_node_that_is_being_emptied_comes_after_an_old_revision_and_an_unfit_o
     assert ids_picked(pool) == [3, 2, 1]
 
 
+def test_a_match_on_a_node_that_is_being_emptied_is_filled_last_unless_a_friend_is_there():
+    pool, match = (
+        pool_of(playing(0, opsState="None", capacity=2)),
+        playing(1, 2, lists={"players": {"values": ["ann"]}}),
+    )
+    pool.note(match.key, match, pod_of(1, spec={"nodeName": "old"}), node_of(unschedulable=True))
+    with_ann = [JOIN[0] | {"lists": {"players": {"containsValue": "ann"}}}, {}]
+    assert pool.pick(request_of(selectors=with_ann, counters=seats())).key == match.key
+    assert ids_picked(pool, selectors=JOIN_OR_BEGIN, counters=seats()) == [0, 0, 1]
+
+
 def test_requests_in_flight_fill_one_server_before_they_begin_another():
     pool = pool_of(playing(0, opsState="None", capacity=3), playing(1, 3), playing(2, opsState="None", capacity=2))
     assert ids_picked(pool, selectors=JOIN_OR_BEGIN, counters=seats()) == [1, 0, 0, 0, 2, 2]
