@@ -163,6 +163,8 @@ def fields(place, schema, root, within=()):
         return
     for option in schema.get("anyOf", ()):
         yield from fields(place, option, root, within)
+    if schema.get("x-kubernetes-int-or-string"):
+        yield from (place, f"{place}: integer", f"{place}: string")
     types = schema.get("type", [])
     yield from (f"{place}: {each}" for each in ([types] if isinstance(types, str) else types))
     yield from (f"{place}: {json.dumps(value)}" for value in schema.get("enum", ()))
