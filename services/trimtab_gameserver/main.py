@@ -82,6 +82,6 @@ async def main(*, settings: Settings = Settings()) -> None:
         address = host_and_port(settings.scaler_listen, "--scaler-listen")
         service.holding(lambda: serving_grpc(Scaler(service.cache, view), *address))
     if settings.sdk_listen:
-        for_sidecars = Endpoint(service, view, writer, allocator).app()
-        service.holding(partial(serving, for_sidecars, *host_and_port(settings.sdk_listen, "--sdk-listen")))
+        endpoint = Endpoint(service, view, writer, allocator)
+        service.holding(partial(endpoint.serving, *host_and_port(settings.sdk_listen, "--sdk-listen")))
     await service.run()

@@ -98,8 +98,10 @@ async def _watch(sdk: Sdk, request: web.Request) -> web.StreamResponse:
 
 
 async def _started(sdk: Sdk, _: web.Request) -> web.Response:
-    """For the startup probe, which holds the game back: many read their address once, as they start."""
-    await sdk.server.read()
+    """For the startup probe, which holds the game back: many read their address once, as they start.
+
+    Not for ever: a service mesh's proxy, without which nothing can be reached, may be held back too.
+    """
     with suppress(TimeoutError):
         await asyncio.wait_for(sdk.server.reachable.wait(), _ADDRESS_SECONDS)
     return _response({})

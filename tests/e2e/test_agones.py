@@ -22,12 +22,9 @@ pytestmark = pytest.mark.timeout(900)
 
 GAME_IMAGE = "trimtab-agones-game:dev"
 UNUSED = ("recommender", "horizontal", "simulator", "workbench", "console")
-RESTRICTED = {
-    "runAsNonRoot": True,
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
+API = "127.0.0.1:8081"  # inside the service's pod
+POST = "import sys, urllib.request as web; print(web.urlopen(sys.argv[1], sys.argv[2].encode()).read().decode())"
+READ_PEAK = "cat /sys/fs/cgroup/memory.peak 2>/dev/null || cat /sys/fs/cgroup/memory/memory.max_usage_in_bytes"
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +34,12 @@ async def cluster(tmp_path_factory):
     await run("cp", target / "debug/agones-game", context)
     (context / "Dockerfile").write_text(f'FROM {IMAGE}\nCOPY agones-game /\nENTRYPOINT ["/agones-game"]\n')
     await run("docker", "build", f"--tag={GAME_IMAGE}", context)
-    values = {f"{name}.enabled": "false" for name in UNUSED} | {"gameserver.hostPorts": "{0}-{0}".format(NODE_PORTS[0])}
-    async with with_chart(values, (IMAGE, GAME_IMAGE)) as started:
+    values = {f"{name}.enabled": "false" for name in UNUSED} | {
+        "gameserver.hostPorts": f"{NODE_PORTS[0]}-{NODE_PORTS[0]}",
+        "gameserver.extraEnv[0].name": "TRIMTAB_API_LISTEN",
+        "gameserver.extraEnv[0].value": API,
+    }
+    async with with_chart(values, (IMAGE, GAME_IMAGE), cpus=4) as started:
         yield started
 
 
@@ -78,14 +79,14 @@ async def test_an_unchanged_game_lives_a_whole_life(cluster):
         return await Player.joining(cluster)
 
     def allocate(request_id):
-        command = ["trimtab", "allocate", "-n", "studio", f"--request-id={request_id}", "--annotation=map=harbour"]
-        with suppress(RuntimeError):
-            return cluster.kubectl("-n", "trimtab", "exec", "deploy/trimtab-gameserver", "--", *command)
+        request = {"namespace": "studio", "requestId": request_id, "metadata": {"annotations": {"map": "harbour"}}}
+        inside = "--namespace=trimtab", "exec", "deploy/trimtab-gameserver", "--", "python", "-c", POST
+        return json.loads(cluster.kubectl(*inside, f"http://{API}/v1/allocate", json.dumps(request)))["state"]
 
     cluster.kubectl("create", "namespace", "studio")
     fleet = yaml.safe_load(example("docs/fleet-sdk.md", "yaml"))
     template = fleet["spec"]["gameServerTemplate"]["spec"]
-    template["containers"][0] |= {"image": GAME_IMAGE, "resources": sized("100m"), "securityContext": RESTRICTED}
+    template["containers"][0] |= {"image": GAME_IMAGE, "resources": sized("100m")}
     template["terminationGracePeriodSeconds"] = 3
     fleet["metadata"]["namespace"] = "studio"
     cluster.apply(fleet)
@@ -93,10 +94,10 @@ async def test_an_unchanged_game_lives_a_whole_life(cluster):
     player = await Player.joining(cluster)
     uids, pod = [read("pod")["metadata"]["uid"]], Pod(cluster, "studio", "arena-0")
     assert await player.ask("born") == f"Scheduled 10.244.0.1 default={NODE_PORTS[0]}"
-    assert (read("pod")["status"]["qosClass"], allocate("early")) == ("Guaranteed", None)
+    assert (read("pod")["status"]["qosClass"], allocate("early")) == ("Guaranteed", "UnAllocated")
 
     await player.tell("ready", "label mode duel")
-    await eventually(partial(allocate, "match"), every=1)
+    await eventually(partial(allocate, "match"), lambda state: state == "Allocated", every=1)
     await eventually(partial(player.ask, "states"), lambda states: states == "Scheduled Ready Allocated")
     assert await player.ask("annotation map") == "harbour"
 
@@ -121,8 +122,8 @@ async def test_an_unchanged_game_lives_a_whole_life(cluster):
     status = read("pod")["status"]
     assert [each["restartCount"] for each in status["initContainerStatuses"] + status["containerStatuses"]] == [0, 0]
     print(
-        "\nThe sidecar's cgroup:",
-        pod.shell("cat /sys/fs/cgroup/memory.current /sys/fs/cgroup/memory.peak || true", name="trimtab-sdk"),
+        "\nThe sidecar's peak, in bytes:",
+        pod.shell(READ_PEAK, name="trimtab-sdk"),
     )
 
     await player.ask("shutdown")  # the game may exit before it answers

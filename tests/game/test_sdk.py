@@ -16,12 +16,19 @@ from tests.waiting import throughout
 from trimtab.api.game import keys
 from trimtab.api.game.capacity import Counter
 from trimtab.api.game.kinds import GAME_SERVER
-from trimtab.api.kinds import POD
+from trimtab.api.kinds import NAMESPACE, POD
+from trimtab.api.meta import Key
 from trimtab.kube.client import ApiError
 from trimtab_sandbox.sdk_sidecar import sidecar_arguments
 
 NO_HEALTH = {"health": {"disabled": True}}
 LAST_ALLOCATED = "agones.dev/last-allocated"
+RESTRICTED = {
+    "runAsNonRoot": True,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 PLACES = {"counters": {"rooms": {"capacity": 3}}, "lists": {"players": {"capacity": 2}}}
 
 
@@ -243,8 +250,10 @@ async def test_a_game_plays_on_through_an_outage(arena):
 
 
 @scenario
-async def test_a_token_reaches_only_the_server_of_its_own_pod(arena):
-    await create(arena, 2)
+async def test_a_token_reaches_only_the_server_of_its_own_pod_even_a_restricted_one(arena):
+    restricted = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
+    await arena.kube.patch(NAMESPACE, Key("", arena.name), restricted)
+    await create(arena, 2, container={"securityContext": RESTRICTED})
     url = f"http://{arena.sandbox.describe().ports['gameserver']['sdk']}/v1/server"
     path = f"/api/v1/namespaces/{arena.name}/serviceaccounts/default/token"
 

@@ -5,7 +5,6 @@ question over a connection that it keeps, and leaves the parsing to llhttp. It f
 """
 
 import asyncio
-import resource
 from collections import OrderedDict
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,6 +13,7 @@ from typing import cast
 import httptools
 import msgspec
 
+from trimtab.file_limit import raise_file_limit
 from trimtab.messages.samples import Sample
 from trimtab.metrics.sidecar_format import PATH, SidecarReply
 from trimtab.metrics.source import MalformedError, SourceError
@@ -92,7 +92,7 @@ class _Connection(asyncio.Protocol):
 class Scraper:
     def __init__(self) -> None:
         self._idle: OrderedDict[tuple[str, int], _Connection] = OrderedDict()  # the longest unused first
-        self._most_idle = _raise_file_limit() - _SPARE_FILES
+        self._most_idle = raise_file_limit() - _SPARE_FILES
 
     async def scrape(self, address: str, port: int, timeout: float) -> Sample:
         try:
@@ -122,11 +122,3 @@ class Scraper:
         if len(self._idle) >= self._most_idle or self._idle.setdefault((address, port), connection) is not connection:
             connection.close()
         return body
-
-
-def _raise_file_limit() -> int:
-    """Many container runtimes start a process at 1,024 open files, and let it ask for far more."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]

@@ -4,7 +4,7 @@ A request names no server: the token's pod is the only one that it can touch.
 """
 
 import asyncio
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 
 import msgspec
 from aiohttp import web
@@ -19,6 +19,7 @@ from trimtab.api.meta import Key, Object
 from trimtab.api.placement import EVICTION_BANS
 from trimtab.api.pod import Pod
 from trimtab.errors import UnavailableError
+from trimtab.file_limit import raise_file_limit
 from trimtab.kube.client import ApiError
 from trimtab.messages.call import Failure
 from trimtab.messages.sdk import (
@@ -35,6 +36,7 @@ from trimtab.messages.sdk import (
 )
 from trimtab.runtime import clock
 from trimtab.runtime.failures import status_and_message
+from trimtab.runtime.health import serving
 from trimtab.runtime.http_api import RefusalError, json_response
 from trimtab.runtime.latest import version_of
 from trimtab.runtime.service import Service
@@ -62,10 +64,11 @@ class Endpoint:
         self._changes: dict[Key, asyncio.Event] = {}
         view.on_change((GAME_SERVER, POD), self._on_change)
 
-    def app(self) -> web.Application:
+    def serving(self, host: str, port: int) -> AbstractAsyncContextManager[int]:
+        raise_file_limit()  # each sidecar keeps a connection open
         app = web.Application(middlewares=[_failures], client_max_size=BODY_LIMIT)
         app.add_routes([web.get(PATH, self._poll), web.post(PATH, self._change)])
-        return app
+        return serving(app, host, port)
 
     async def _poll(self, request: web.Request) -> web.Response:
         """Answers once the server is newer than the versions in the query, or after a while."""
