@@ -61,7 +61,7 @@ async def running(job):
 
 
 async def replaced(arena, uid):
-    await arena.until(lambda: arena.uids()[0] != uid and arena.game(0).metadata.annotations[keys.POD_UID] != uid)
+    await arena.until(lambda: arena.uids()[0] != uid and arena.games()[0].metadata.annotations[keys.POD_UID] != uid)
     await arena.becomes("None", arena.ops_state, 0)
     assert arena.owner().spec.replicas == 1
 

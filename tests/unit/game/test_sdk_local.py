@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,13 @@ from tests.game import sdk_clients as codes
 from tests.game.sdk_clients import Grpc, Rest, Sidecar, code_of
 from tests.programs import TRIMTAB, attempt, run
 from tests.waiting import eventually
+from trimtab.runtime.grpc import serving_grpc
+from trimtab.runtime.health import serving
+from trimtab_sandbox.supervisor import free_port
+from trimtab_sdk.calls import Sdk
+from trimtab_sdk.grpc_api import GrpcApi
+from trimtab_sdk.local import LocalServer
+from trimtab_sdk.rest_api import rest_app
 
 
 @pytest.fixture(scope="module")
@@ -143,6 +151,28 @@ async def test_a_developer_plays_the_matchmaker_by_saving_a_file(tmp_path):
         await game.call("Shutdown")
         await game.call("Ready")  # the game's next run
         assert [await next_state(), await next_state()] == ["Shutdown", "Ready"]
+
+
+async def test_each_way_of_sending_health_is_heard():
+    heard, ports = [], SimpleNamespace(grpc_port=free_port(), http_port=free_port())
+    sdk = Sdk(LocalServer(None), SimpleNamespace(hear=lambda: heard.append(True)))
+
+    async def stream():
+        for so_far in (4, 5):
+            yield b"{}"
+            await eventually(lambda: len(heard), lambda count, before=so_far: count > before)
+
+    async with (
+        serving_grpc(GrpcApi(sdk), "127.0.0.1", ports.grpc_port),
+        serving(rest_app(sdk), "127.0.0.1", ports.http_port),
+        Grpc.to(ports) as over_grpc,
+        Rest.to(ports) as over_rest,
+    ):
+        await over_grpc.health(3)
+        await over_rest.health()
+        assert len(heard) == 4
+        await over_rest.request("POST", "/health", stream())
+        assert len(heard) == 6
 
 
 async def test_a_mistaken_start_is_told_in_one_line(tmp_path):
