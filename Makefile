@@ -77,6 +77,7 @@ bench: $(VENV)/.dev ## Measure the control laws, speed and footprint
 	$(BIN)/python -m benchmarks.forecasting.accuracy
 	$(BIN)/python -m benchmarks.game.speed
 	$(BIN)/python -m benchmarks.game.storm
+	$(BIN)/python -m benchmarks.game.sidecar
 	$(BIN)/python -m benchmarks.console_pages
 	$(BIN)/python -m benchmarks.explain_speed
 
