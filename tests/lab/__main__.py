@@ -21,6 +21,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1, help="of the arrivals")
     parser.add_argument("--output", type=Path, metavar="DIR", help="keep timelines, logs, Events and statuses here")
     parser.add_argument("--image", default=IMAGE, metavar="NAME:TAG", help="the build of trimtab to judge")
+    parser.add_argument("--agent", action="store_true", help="install the node agent too")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.scenes if name not in known]:
         parser.error(f"{unknown[0]} is not a scene; choose from {', '.join(known)}")
@@ -32,7 +33,9 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the cluster is removed
     scenes = [scene for scene in SCENES if scene.name in (arguments.scenes or known)]
     try:
-        records, machine = uvloop.run(play(scenes, arguments.seed, arguments.image, arguments.output))
+        records, machine = uvloop.run(
+            play(scenes, arguments.seed, arguments.image, arguments.output, agent=arguments.agent)
+        )
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     verdicts = list(judge(records))

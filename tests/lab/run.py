@@ -42,12 +42,13 @@ _SUGGEST_AT = 30  # by then, Prometheus has seen the load
 
 
 async def play(
-    scenes: Sequence[Scene], seed: int, image: str, output: Path | None
+    scenes: Sequence[Scene], seed: int, image: str, output: Path | None, *, agent: bool = False
 ) -> tuple[list[Record], MachineRecord]:
     ports = count(NODE_PORTS[0])
     workloads = [Workload(scene, arm, next(ports)) for scene in scenes for arm in scene.arms]
     repository, _, tag = image.rpartition(":")
     values = {"image.repository": repository, "image.tag": tag, "recommender.prometheusUrl": PROMETHEUS_URL_FOR_PODS}
+    values["agent.enabled"] = "true" if agent else "false"
     values |= {f"{service}.enabled": "false" for service in _UNUSED_SERVICES}
     values |= {
         f"{service}.resources.requests.cpu": _SERVICE_CPU for service in ("nats", *(role.name for role in ROLES))
