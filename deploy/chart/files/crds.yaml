@@ -93,11 +93,82 @@ items:
                       description: Percent of the request. Alone, it is the target; beside responseTime, a ceiling.
                       type: integer
                     source:
-                      description: sidecar, customMetrics, istio, or a source that the administrator defined.
+                      description: scrape, sidecar, customMetrics, istio, or one that the administrator defined.
                       type: string
                     port:
-                      description: The port on which the sidecar serves /metrics/. 8000 if absent.
+                      description: The port to scrape. If absent, the preset's, or the sidecar's 8000.
                       type: integer
+                    scrape:
+                      description: Reads the pod's own Prometheus endpoint. A field replaces the preset's, but `exclude` adds
+                        to it.
+                      type: object
+                      properties:
+                        preset:
+                          description: otelHttp, otelRpc, micrometer, envoy, istio or linkerd.
+                          type: string
+                        path:
+                          description: The preset's usual one, or /metrics.
+                          type: string
+                        histogram:
+                          description: Its name on the page, without _bucket, _sum or _count.
+                          type: string
+                        unit:
+                          description: 'The histogram''s: s, ms, us or ns. Otherwise the end of its name says it.'
+                          type: string
+                        include:
+                          description: Only series that match all of these count.
+                          type: array
+                          items:
+                            description: Matches a series whose label has one of these values. A label that is absent is empty.
+                            type: object
+                            properties:
+                              label:
+                                type: string
+                              values:
+                                description: '* stands for any text, and ? for one character.'
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                            - label
+                            - values
+                        exclude:
+                          description: Series that match any of these do not count.
+                          type: array
+                          items:
+                            description: Matches a series whose label has one of these values. A label that is absent is empty.
+                            type: object
+                            properties:
+                              label:
+                                type: string
+                              values:
+                                description: '* stands for any text, and ? for one character.'
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                            - label
+                            - values
+                        failures:
+                          description: Series that match any of these are failed requests.
+                          type: array
+                          items:
+                            description: Matches a series whose label has one of these values. A label that is absent is empty.
+                            type: object
+                            properties:
+                              label:
+                                type: string
+                              values:
+                                description: '* stands for any text, and ? for one character.'
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                            - label
+                            - values
+                        inFlight:
+                          description: The name of a gauge of open requests.
+                          type: string
                 service:
                   description: 'What to manage: the selector matches Services of this namespace, and one container of their
                     pods is resized.'

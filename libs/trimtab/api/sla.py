@@ -9,6 +9,7 @@ from msgspec import Meta, field
 
 from trimtab.api.meta import Condition, Model, Object, Time
 from trimtab.api.quantity import Quantity
+from trimtab.api.scrape import Scrape
 from trimtab.api.selector import LabelSelector
 from trimtab.api.size import ResourceList
 
@@ -33,8 +34,9 @@ class MetricRequirement(Model, frozen=True):
     cpu_utilization: (
         Annotated[int, _doc("Percent of the request. Alone, it is the target; beside responseTime, a ceiling.")] | None
     ) = None
-    source: Annotated[str, _doc("sidecar, customMetrics, istio, or a source that the administrator defined.")] = ""
-    port: Annotated[int, _doc("The port on which the sidecar serves /metrics/. 8000 if absent.")] | None = None
+    source: Annotated[str, _doc("scrape, sidecar, customMetrics, istio, or one that the administrator defined.")] = ""
+    port: Annotated[int, _doc("The port to scrape. If absent, the preset's, or the sidecar's 8000.")] | None = None
+    scrape: Scrape | None = None
 
 
 class ServiceTarget(Model, frozen=True):
