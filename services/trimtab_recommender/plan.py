@@ -152,14 +152,14 @@ def _entry(pod: MeasuredPod, state: ProposalState, proposal: Proposal, now: date
         capped=capped.size,
         floor=capped.floor,
         binding=capped.binding or proposal.binding,
-        cause=capped.cause or pod.problem or (pod.not_loaded if proposal.binding is Binding.LEARNING else ""),
+        cause=capped.cause or _cause(pod, proposal, capped.binding),
         held=proposal.is_held,
         preview=managed.preview,
         urgency=min(proposal.urgency, 1e6),
         limit_ratio=limit_ratio,
         memory_note=capped.memory_note,
         sample=proposal.sample,
-        usage=pod.usage,
+        usage=proposal.usage,
         demand=_millicores(decision.demand) if decision and (decision.demand or decision.found.idle) else None,
         reserve=_millicores(decision.reserve) if decision else 0,
         cost=round(decision.cost, 6) if decision else 0,
@@ -173,6 +173,12 @@ def _entry(pod: MeasuredPod, state: ProposalState, proposal: Proposal, now: date
         shares_pod=bool(managed.other_slas),
         counted_by="" if managed.count_owner is managed.sla else managed.count_owner.metadata.name,
     )
+
+
+def _cause(pod: MeasuredPod, proposal: Proposal, cap: Binding | None) -> str:
+    if proposal.stall and cap is None:
+        return proposal.stall
+    return pod.problem or (pod.not_loaded if proposal.binding is Binding.LEARNING else "")
 
 
 def _millicores(cores: float) -> int:

@@ -123,8 +123,23 @@ class Proposer:
         self._turns.add(turn_of(node), after=_GATHER_SECONDS)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        if old and new and is_down(new) and (not is_down(old) or restarted_at(new) != restarted_at(old)):
+        if not (old and new):
+            return
+        has_failed = is_down(new) and (not is_down(old) or restarted_at(new) != restarted_at(old))
+        if has_failed or self._has_outlasted_a_resize(old, new):
             self._decide_now(new)
+
+    def _has_outlasted_a_resize(self, old: Pod, new: Pod) -> bool:
+        """A stall that was told during a resize could not be answered, and its grant lapses as that resize ends."""
+        name = new.spec.node_name
+        if (node := self._nodes.get(turn_of(name), {}).get(name)) is None:
+            return False
+        return any(
+            state_key(managed) in node.states
+            and node.states[state_key(managed)].sizing.is_relieved
+            and old.applied_size(managed.container.name) != new.applied_size(managed.container.name)
+            for managed in self._matcher.managed(new).values()
+        )
 
     def _on_probe_failure(self, failure: ProbeFailure) -> None:
         pod = self._service.cache[POD].get(Key(failure.key.namespace, failure.involved_object.name))
@@ -132,7 +147,7 @@ class Proposer:
             self._decide_now(pod)
 
     def _decide_now(self, pod: Pod) -> None:
-        """A pod that fails does not wait for its next signals. The last ones are not acted on twice."""
+        """A pod that fails or stalls does not wait for its next signals. The last ones are not acted on twice."""
         name = pod.spec.node_name
         if (node := self._nodes.get(turn_of(name), {}).get(name)) and self._matcher.managed(pod):
             node.decided_at = -math.inf

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
 from opentelemetry import propagate
 from opentelemetry.context import Context
 
@@ -56,5 +57,18 @@ class SignalsCache:
             raise ValueError("the message is about another node than its subject")
         if (known := self._latest.get(message.node)) and known.message.time == message.time:
             return  # read again after a reconnect
+        if known and known.is_new and known.message.urgent:
+            message = _with_stalls_of(known, message)
         self._latest[message.node] = Received(message, delivery.headers, time.monotonic())
         self._on_signals(message.node)
+
+
+def _with_stalls_of(undecided: Received, message: NodeSignals) -> NodeSignals:
+    """A stall is told once, and a period's mean may hide it. So it stands until it has been decided on."""
+
+    def kept(signal: Signal) -> Signal:
+        earlier = undecided.signals.get((signal.uid, signal.container, signal.source))
+        is_lost = earlier is not None and earlier.urgent and not signal.urgent
+        return replace(signal, usage=earlier.usage, urgent=True) if earlier and is_lost else signal
+
+    return replace(message, signals=tuple(map(kept, message.signals)), urgent=True)

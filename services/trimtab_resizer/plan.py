@@ -27,7 +27,7 @@ from trimtab_resizer import restarts
 
 _ASKED_URGENCY = 1.0  # after the pods that miss their target, and before those that meet it
 _RESCUE_URGENCY = 10.0  # a pod that is failing has no latency to go by, and should not wait behind those that are slow
-_RESCUES = (Binding.UNHEALTHY, Binding.ROLLED_BACK, Binding.THROTTLED)
+_RESCUES = (Binding.UNHEALTHY, Binding.ROLLED_BACK, Binding.THROTTLED, Binding.NODE_BUSY)
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,8 @@ def _granted(entries: Sequence[Entry], pods: Mapping[Key, Pod]) -> Iterator[Resi
             size = restarts.while_stopped(entry.requested, size)
         # The annotation may be newer than the grant.
         overruled = any(size[name] != entry.requested[name] for name in size_requests.pinned(pod, container.name))
-        is_rescue = entry.binding in _RESCUES and size.exceeds(entry.requested)
+        averts_a_kill = size.memory.limit > entry.requested.memory.limit > 0
+        is_rescue = averts_a_kill or (entry.binding in _RESCUES and size.exceeds(entry.requested))
         if state is not ResizeState.IN_FLIGHT and size != entry.requested and not overruled:
             yield Resize(
                 pod,

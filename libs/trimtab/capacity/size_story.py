@@ -25,6 +25,7 @@ WHY: dict[str, str] = {
     Binding.RESIZING: "its last resize has yet to show",
     Binding.ROLLED_BACK: "a smaller size did harm, and was taken back",
     Binding.THROTTLED: "its limit throttles it, or lately did",
+    Binding.NODE_BUSY: "other pods keep it waiting for a CPU, or lately did, so it needs a higher request",
     Binding.STARTING: "it is starting",
     Binding.LEARNING: "too little is known yet to shrink it",
     Binding.OPEN_REQUESTS: "requests are open and none has finished, so it does not shrink",
@@ -92,6 +93,8 @@ def _chain(entry: Entry, node: str) -> str:
     parts.append(": ".join(filter(None, (f"bounded to {capped}m" if capped != wanted else "", why))))
     if entry.shortfall:
         parts.append(f"got {capped - entry.shortfall}m: {node} is full")
+    if entry.binding == Binding.THROTTLED and (limit := entry.capped.cpu.limit) > max(entry.applied.cpu.limit, capped):
+        parts.append(f"limit {limit}m")
     if (memory := entry.capped.memory.request) != entry.applied.memory.request:
         parts.append(f"memory {quantity.spell('memory', memory)}")
     return "; ".join(filter(None, (*parts, entry.memory_note)))

@@ -40,6 +40,7 @@ class Binding(StrEnum):
     RESIZING = "Resizing"
     ROLLED_BACK = "RolledBack"
     THROTTLED = "Throttled"
+    NODE_BUSY = "NodeBusy"
     STARTING = "Starting"
     LEARNING = "Learning"
     OPEN_REQUESTS = "OpenRequests"

@@ -66,6 +66,26 @@ THROTTLED_GROWTH = 1.5
 STALL_GROWTH = 2  # usage hides the demand, so only a large step finds it soon
 FLOOR_AFTER_THROTTLING = 1.25  # times the limit, or it would shrink straight back
 
+# With a node agent
+MOMENT = 0.6  # of a period; a shorter reading is of the second in which a stall began
+AGENT_AWAY_SECONDS = 180  # after which the margins for late usage apply again; a restart or an upgrade takes less
+WATCHED_BURST_SPREAD = 0.12  # cores; a stall is answered by growing, so it should be rare under a steady load
+WATCHED_USE_PERIODS = 8  # a load that returns is answered in seconds, so it need not be waited for as long
+WATCHED_GROWTH = 1.2  # times what the recent use calls for; a trend need not be guessed at, since a stall is told
+STARVED = 0.7  # of quota periods; there is a backlog, so the use says nothing of the demand
+NEARLY_ALL = 0.8  # of the quota
+SHORT_WAIT = 0.03  # of a period's time; a quiet container has so few quota periods that one is a large share
+LONG_WAIT = 0.2  # of one second
+CROWDED = 0.25  # of the time, spent waiting for a CPU and not behind a quota
+BUSY_NODE, FULL_NODE = 0.8, 0.95  # of its CPU time
+UNSEEN_CROWDING_GROWTH = 1.5  # times the use
+RELIEF_PERIODS = 6  # for which the answer to a stall is kept, until the laws have seen the new load
+MEMORY_PRESSURE = 0.05  # of the time, spent waiting for memory
+MEMORY_LEAD_PERIODS = 2  # to the next reading, and through a resize
+LARGEST_MEMORY_LEAD = 1.25  # times the limit, since a rise may end at any moment
+CACHE_KNOWN_SECONDS = 3600  # after an agent's last reading; a leak could hide behind the cache for ever
+SAME_KILL_SECONDS = 30  # between an agent's word of a kill and the kubelet's
+
 # Lulls
 LULL_BEGINS = 0.5  # of the usual rate
 SILENCE = 0.2  # of the usual rate

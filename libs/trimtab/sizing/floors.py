@@ -23,6 +23,11 @@ def room_for_bursts(use: float, template: int, *, sees_throttling: bool) -> int:
     return math.ceil(min(max(for_bursts, for_a_step), constants.BURSTS_MATTER_UNDER))
 
 
+def room_between_stalls(use: float, spread: float = constants.WATCHED_BURST_SPREAD) -> int:
+    """The same under a node agent. A step is answered within seconds, so only the bursts need room."""
+    return math.ceil(min(1000 * (use + math.sqrt(spread * use)), constants.BURSTS_MATTER_UNDER))
+
+
 def floor_at(floor: Floor, now: float, use: float) -> int:
     """Under this many cores of use. It fades by the hour and not by the period, since every change is a resize."""
     hours = max((now - floor.since.timestamp()) // 3600, 0)

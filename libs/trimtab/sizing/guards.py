@@ -23,6 +23,7 @@ class Guard(NamedTuple):
     most: Bound | None = None
     least_limit: Bound | None = None  # it bounds the request only where the two have to be equal
     is_firm: bool = False  # its least holds on a full node too
+    is_for_the_limit: bool = False  # it is the reason while it raises the limit, whatever decides the request
 
 
 class GuardedSize(NamedTuple):
@@ -51,6 +52,7 @@ GUARDS = (
     # Pace.
     Guard(None, least=rules.largest_decrease, most=rules.largest_growth),
     Guard(None, least=_hold(lambda it: it.found.slow), most=rules.justified_growth),
+    Guard(None, most=rules.measured_growth),
     Guard(None, least=_keep(rules.can_wait_to_shrink), most=_keep(rules.can_wait_to_grow)),
     Guard(Binding.ERRORS, most=_hold(lambda it: it.found.failing and not it.found.saturated)),
     Guard(Binding.LULL, least=rules.size_before_silence, most=rules.size_for_a_return),
@@ -70,12 +72,15 @@ GUARDS = (
     Guard(Binding.STARTING, least=_hold(rules.is_unproven)),
     Guard(Binding.STARTING, least=rules.joining_size),
     Guard(Binding.THROTTLED, least=_hold(rules.is_throttled), least_limit=rules.above_throttling),
+    Guard(Binding.NODE_BUSY, least=rules.above_crowding),
     # It misses its target, and more CPU is not known to help.
     Guard(Binding.RESIZING, least=_hold(rules.is_unsettled)),
     Guard(Binding.NOT_CPU_BOUND, least=_hold(rules.is_not_cpu_bound), most=rules.size_before_futile_growth),
     Guard(Binding.ERRORS, least=_hold(lambda it: it.found.failing)),
     # It is in trouble.
     Guard(Binding.THROTTLED, least=_keep(lambda it: it.state.pressure), least_limit=rules.relief),
+    Guard(Binding.THROTTLED, least_limit=rules.limit_after_stall, is_for_the_limit=True),
+    Guard(Binding.NODE_BUSY, least=rules.request_after_stall),
     Guard(Binding.THREAD_BOUND, most=lambda it: it.state.threads.usable),
     Guard(Binding.STARTING, least=_template(lambda it: it.seen.container.is_down)),
     Guard(Binding.UNHEALTHY, least=_template(rules.is_unhealthy)),
@@ -93,6 +98,8 @@ def guarded(millicores: float, reason: Binding, situation: Situation) -> Guarded
         least = (guard.least and guard.least(situation)) or 0
         if guard.least_limit and (limit := guard.least_limit(situation)):
             least, least_limit = (max(least, limit), 0) if is_guaranteed else (least, max(least_limit, limit))
+            if guard.is_for_the_limit and limit > situation.seen.container.size.cpu.limit:
+                reason = guard.reason or reason
         if least and millicores <= least:
             millicores, reason = least, guard.reason or reason
         if guard.most and (most := guard.most(situation)) and millicores >= most:

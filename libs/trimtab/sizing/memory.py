@@ -4,8 +4,9 @@ import math
 from datetime import datetime
 
 from trimtab.api.size import UNBOUNDED, Amount
-from trimtab.sizing.constants import OOM_FLOOR_SECONDS, RECENT_KILL_SECONDS, UNBOUNDED_MEMORY_GROWTH
-from trimtab.sizing.observation import Observation
+from trimtab.messages.samples import Usage
+from trimtab.sizing.constants import OOM_FLOOR_SECONDS, RECENT_KILL_SECONDS, SAME_KILL_SECONDS, UNBOUNDED_MEMORY_GROWTH
+from trimtab.sizing.observation import ContainerFacts, Observation
 from trimtab.sizing.state import PodState
 
 MARGIN = 1.2  # over the peak
@@ -16,14 +17,20 @@ _MI = 2**20
 _LEAST_RESCUE = 100 * _MI
 
 
-def note_memory(seen: Observation, state: PodState, now: datetime) -> None:
-    if seen.usage and seen.usage.memory:
-        state.working_set.note(now.timestamp(), seen.usage.memory)
-        state.workload.working_set.note(now.timestamp(), seen.usage.memory)
-    killed_at = seen.container.ended_at if seen.container.was_oom_killed else None
+def note_memory(container: ContainerFacts, usage: Usage | None, state: PodState, now: datetime, period: float) -> None:
+    kernel = state.kernel_memory
+    kernel.note(container, usage, now.timestamp(), period)
+    if usage and (needed := kernel.needed(container, usage)):
+        state.working_set.note(now.timestamp(), needed)
+        state.workload.working_set.note(now.timestamp(), needed)
+    killed_at = container.ended_at if container.was_oom_killed else None
     if killed_at and killed_at != state.oom_killed_at:
         is_recent = (now - killed_at).total_seconds() < RECENT_KILL_SECONDS
-        state.oom_killed_at, state.oom_limit = killed_at, seen.container.size.memory.limit if is_recent else 0
+        is_answered = abs(killed_at.timestamp() - kernel.killed_at) < SAME_KILL_SECONDS
+        state.oom_killed_at = killed_at
+        state.oom_limit = container.size.memory.limit if is_recent and not is_answered else 0
+    if now.timestamp() - kernel.killed_at < RECENT_KILL_SECONDS:  # a worker can die while its container lives on
+        state.oom_limit = max(state.oom_limit, kernel.killed_under)
 
 
 def wanted_memory(seen: Observation, state: PodState, time: float) -> Amount:
@@ -37,6 +44,8 @@ def wanted_memory(seen: Observation, state: PodState, time: float) -> Amount:
     )
     if policy.memory_policy == "GrowAndShrink" and seen.is_loaded and of_all.complete:
         request = min(request, memory_for(now, of_all.highest, killed_at=state.oom_limit, may_shrink=True).request)
+    if ahead := state.kernel_memory.ahead:
+        request = max(request, _whole(MARGIN * ahead.amount))
     if state.is_joining and now.request:
         request = max(request, seen.cohort.memory)
     killed_at = state.workload.holds.oom_killed_at

@@ -27,10 +27,10 @@ def pressure_on(seen: Observation, usage: Usage, limits: Timeline, template: int
         return None
     used = 1000 * usage.cores / max(mean, constants.SMALLEST_QUOTA)
     is_at_limit = used >= max(constants.AT_LIMIT, (1 + seen.policy.utilisation) / 2)
-    if not is_at_limit and (throttled < constants.THROTTLED or _is_harmless(seen, used)):
+    if not is_at_limit and (throttled < constants.THROTTLED or is_harmless(seen, used)):
         return None
 
-    least = round(min(span.value for span in limits.spans(end - usage.window, end)))
+    least = round(limits.least(end - usage.window, end))
     is_stall = is_at_limit or throttled >= constants.STALLED
     growth = constants.STALL_GROWTH if is_stall else constants.THROTTLED_GROWTH
     wanted = math.ceil(growth * (mean if is_at_limit else least))
@@ -40,7 +40,7 @@ def pressure_on(seen: Observation, usage: Usage, limits: Timeline, template: int
     return Pressure(least, wanted, is_stall)
 
 
-def _is_harmless(seen: Observation, used: float) -> bool:
+def is_harmless(seen: Observation, used: float) -> bool:
     """A request that takes more than one period's quota is throttled at any load. Its latency says if that matters."""
     sample = seen.sample
     if sample is None or not sample.throughput or sample.error_rate:

@@ -3,12 +3,14 @@
 import math
 from typing import NamedTuple
 
+from trimtab.capacity.cohort import carriers
 from trimtab.sizing import constants
 from trimtab.sizing.decision import Findings
 from trimtab.sizing.failover import awaited
-from trimtab.sizing.floors import default_floor, floor_at, room_for_bursts
+from trimtab.sizing.floors import default_floor, floor_at, room_between_stalls, room_for_bursts
 from trimtab.sizing.laws import LAWS
 from trimtab.sizing.observation import Observation
+from trimtab.sizing.stalls import is_node_busy
 from trimtab.sizing.state import PodState
 
 
@@ -38,6 +40,17 @@ def largest_growth(it: Situation) -> float:
 def justified_growth(it: Situation) -> float | None:
     decision = it.state.decision
     return None if decision is None or math.isnan(decision.justified) else max(decision.justified, it.decided_from)
+
+
+def measured_growth(it: Situation) -> float | None:
+    """To a trend filter, a step and the draining of its backlog look like the start of a steep climb."""
+    policy, usage = it.seen.policy, it.seen.usage
+    if policy.has_latency or usage is None or not usage.is_from_agent:
+        return None
+    cohort = it.seen.cohort
+    share = cohort.peers / min(cohort.peers, carriers(cohort, it.seen.container.domain))
+    use = 1000 * max(it.state.use.cores, usage.cores) * share
+    return max(constants.WATCHED_GROWTH * use / policy.utilisation, it.decided_from)
 
 
 def background_work(it: Situation) -> float | None:
@@ -172,6 +185,9 @@ def template_limit(it: Situation) -> float | None:
 
 def bursts(it: Situation) -> float | None:
     state = it.state
+    if state.kernel.is_watched(it.now):
+        spread = constants.WATCHED_BURST_SPREAD if it.seen.container.is_guaranteed else constants.BURST_SPREAD
+        return room_between_stalls(state.use.cores, spread) or None
     return room_for_bursts(state.use.cores, state.template.cpu.limit, sees_throttling=state.sees_throttling) or None
 
 
@@ -183,6 +199,22 @@ def relief(it: Situation) -> float | None:
     """Until the usage shows the new limit, that is kept."""
     pressure = it.state.pressure
     return max(pressure.wanted, it.seen.container.size.cpu.limit) if pressure else None
+
+
+def limit_after_stall(it: Situation) -> float | None:
+    return it.state.kernel.limit.amount if it.state.kernel.limit else None
+
+
+def request_after_stall(it: Situation) -> float | None:
+    return it.state.kernel.request.amount if it.state.kernel.request else None
+
+
+def above_crowding(it: Situation) -> float | None:
+    """A request is only a weight, which counts for nothing once the node has CPU to spare."""
+    kernel = it.state.kernel
+    if kernel.crowded and kernel.newest and kernel.is_watched(it.now) and is_node_busy(kernel.newest):
+        return floor_at(kernel.crowded, it.now, it.state.use.cores)
+    return None
 
 
 def above_harm(it: Situation) -> float | None:

@@ -10,6 +10,8 @@ from trimtab.capacity.in_flight import HeldConnections
 from trimtab.sizing.decision import Decision, LawState
 from trimtab.sizing.harm import Incident, Shrink
 from trimtab.sizing.history import History
+from trimtab.sizing.kernel import KernelCpu
+from trimtab.sizing.kernel_memory import KernelMemory
 from trimtab.sizing.lull import Lull
 from trimtab.sizing.peak import Peak
 from trimtab.sizing.pressure import Pressure
@@ -58,6 +60,7 @@ class PodState:
     limits: Timeline = field(default_factory=Timeline)
     pressure: Pressure | None = None
     throttled: Floor | None = None  # above a limit that throttled it
+    kernel: KernelCpu = field(default_factory=KernelCpu)
 
     # The safety net's
     shrink: Shrink | None = None
@@ -70,10 +73,17 @@ class PodState:
     working_set: Peak = field(default_factory=Peak)
     oom_killed_at: datetime | None = None
     oom_limit: int = 0  # under which it was lately killed
+    kernel_memory: KernelMemory = field(default_factory=KernelMemory)
+
+    @property
+    def is_relieved(self) -> bool:
+        """Whether a node agent has lately shown it to be short of something."""
+        return bool(self.kernel.limit or self.kernel.request or self.kernel_memory.ahead)
 
     def forget_samples(self) -> None:
         """For when one could not be decided on. What guards the pod stays."""
         self.history, self.held_connections = History(), HeldConnections()
         self.learned = self.decision = self.pressure = None
         self.lull, self.threads, self.use = Lull(), ThreadLimit(), RecentUse()
+        self.kernel, self.kernel_memory = KernelCpu(), KernelMemory()
         self.workload.law_states.clear()

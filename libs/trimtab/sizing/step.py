@@ -14,7 +14,7 @@ from trimtab.api.size import Amount
 from trimtab.capacity.cohort import carriers
 from trimtab.capacity.columns import Goal, Reading
 from trimtab.messages.nodescales import Binding
-from trimtab.messages.samples import Sample
+from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing import constants, reading, safety_net
 from trimtab.sizing.decision import Decision, Findings, LawState, blank, decide, inherited
 from trimtab.sizing.failover import note_failover
@@ -42,6 +42,8 @@ class Proposal(NamedTuple):
     decision: Decision | None
     sample: Sample | None  # without the connections that are only held open
     harm: Incident | None  # that has just come to light
+    usage: Usage | None  # of a whole period, even if the step was for one second's stall
+    stall: str  # what the kernel showed, if that is the reason for its size
 
 
 class _Fresh(NamedTuple):
@@ -165,7 +167,14 @@ def _propose(seen: Observation, state: PodState, now: float, period: float) -> P
         decision=decision,
         sample=seen.sample,
         harm=harm,
+        usage=seen.usage,
+        stall=_stall_behind(size.reason, state),
     )
+
+
+def _stall_behind(reason: Binding, state: PodState) -> str:
+    relief = {Binding.THROTTLED: state.kernel.limit, Binding.NODE_BUSY: state.kernel.request}.get(reason)
+    return relief.cause if relief else ""
 
 
 def _why_undecided(seen: Observation, state: PodState) -> Binding:

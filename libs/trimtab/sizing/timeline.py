@@ -35,6 +35,9 @@ class Timeline:
         since, value = self._values[-1]
         return value if since <= start < end else mean_of(self.spans(start, end), start, end)
 
+    def least(self, start: float, end: float) -> float:
+        return min(span.value for span in self.spans(start, end))
+
     def spans(self, start: float, end: float) -> list[Span]:
         """Those that reach into this stretch, the newest first. The first value stands for all time before it."""
         spans, until = [], float("inf")

@@ -4,6 +4,7 @@ import math
 from datetime import datetime
 
 from trimtab.capacity.in_flight import without_held
+from trimtab.messages.samples import Usage
 from trimtab.sizing import constants
 from trimtab.sizing.floors import raised
 from trimtab.sizing.harm import Shrink
@@ -17,7 +18,10 @@ from trimtab.sizing.template import template_for
 
 
 def watch(seen: Observation, state: PodState, now: datetime, period: float) -> Observation:
-    """Returns the observation without the connections that are only held open."""
+    """Returns the observation without the connections that are only held open, and with a whole period's usage."""
+    newest, usage = seen.usage, state.kernel.for_the_laws(seen.usage, period)
+    if usage is not newest:
+        seen = seen._replace(usage=usage)
     if seen.sample:
         sample, state.held_connections = without_held(state.held_connections, seen.sample, seen.policy.target)
         seen = seen._replace(sample=sample)
@@ -26,8 +30,8 @@ def watch(seen: Observation, state: PodState, now: datetime, period: float) -> O
         state.history, state.learned, state.has_joined, state.is_joining = History(), None, True, joining
     state.is_new, state.template = False, template_for(seen, state, now.timestamp())
     _note_size(seen, state, now.timestamp())
-    _note_usage(seen, state, now.timestamp(), period)
-    note_memory(seen, state, now)
+    _note_usage(seen, newest, state, now.timestamp(), period)
+    note_memory(seen.container, newest, state, now, period)
     return seen
 
 
@@ -44,13 +48,14 @@ def _note_size(seen: Observation, state: PodState, now: float) -> None:
         state.thinned_at = now
     state.cpu, state.peers = container.cpu, cohort.peers
     state.limits.note(now, container.size.cpu.limit, container.resized_at)
+    state.kernel.note_time(now, container.cpu)
     state.history.note(
         now, container.cpu / 1000, cohort.peers, resized_at=container.resized_at, joined_at=cohort.changed_at
     )
 
 
-def _note_usage(seen: Observation, state: PodState, now: float, period: float) -> None:
-    container, usage = seen.container, seen.usage
+def _note_usage(seen: Observation, usage: Usage | None, state: PodState, now: float, period: float) -> None:
+    container, is_whole_period = seen.container, usage is seen.usage
     if state.up_since is None or (container.ended_at and container.ended_at >= state.up_since):
         state.up_since = container.ready_since
     state.pressure = None
@@ -59,9 +64,15 @@ def _note_usage(seen: Observation, state: PodState, now: float, period: float) -
         return
     if (usage.time - state.up_since).total_seconds() < usage.window + seen.policy.warm_up:
         return
-    state.use.note(now, usage.cores, constants.RECENT_USE_PERIODS * period)
+    if is_whole_period:
+        periods = constants.WATCHED_USE_PERIODS if usage.is_from_agent else constants.RECENT_USE_PERIODS
+        state.use.note(now, usage.cores, periods * period)
     state.sees_throttling |= usage.throttled is not None
-    state.pressure = pressure_on(seen, usage, state.limits, state.template.cpu.limit)
-    if state.pressure and (usage.throttled or 0) >= constants.THROTTLED:
+    if usage.is_from_agent:
+        state.kernel.note(seen, usage, state.template.cpu.limit, state.use.cores, period)
+        state.pressure = state.kernel.pressure
+    else:
+        state.pressure = pressure_on(seen, usage, state.limits, state.template.cpu.limit)
+    if state.pressure and is_whole_period and (usage.throttled or 0) >= constants.THROTTLED:
         floor = math.ceil(constants.FLOOR_AFTER_THROTTLING * state.pressure.limit)
         state.throttled = raised(state.throttled, floor, now, state.use.cores)
