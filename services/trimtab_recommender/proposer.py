@@ -132,13 +132,11 @@ class Proposer:
     def _has_outlasted_a_resize(self, old: Pod, new: Pod) -> bool:
         """A stall that was told during a resize could not be answered, and its grant lapses as that resize ends."""
         name = new.spec.node_name
-        if (node := self._nodes.get(turn_of(name), {}).get(name)) is None:
-            return False
-        return any(
-            state_key(managed) in node.states
-            and node.states[state_key(managed)].sizing.is_relieved
-            and old.applied_size(managed.container.name) != new.applied_size(managed.container.name)
-            for managed in self._matcher.managed(new).values()
+        node = self._nodes.get(turn_of(name), {}).get(name)
+        return node is not None and any(
+            state.sizing.has_stalled and old.applied_size(container) != new.applied_size(container)
+            for (uid, container, *_), state in node.states.items()
+            if uid == new.metadata.uid
         )
 
     def _on_probe_failure(self, failure: ProbeFailure) -> None:

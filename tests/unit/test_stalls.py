@@ -171,6 +171,11 @@ def test_a_stall_under_a_quota_that_the_status_does_not_show_yet_counts():
     assert container.read(2, **STARVED | {"cores": 0.8, "quota": 0.8}).cpu == 1600
 
 
+@pytest.mark.parametrize("figures", [STARVED | {"quota": 900}, CROWDED], ids=["quota", "neighbours"])
+def test_one_wild_reading_does_not_take_a_node(figures):
+    assert Container().read(1, **figures | {"cores": 900}).cpu <= 16 * 400
+
+
 def test_no_size_changes_when_the_collector_takes_over():
     container = Container(cpu=Amount(600, 600), cores=0.05, memory=195 * MI)
     for _ in range(20):

@@ -95,7 +95,7 @@ class WatchedPod:
         limits = Limits((self.cpu.limit / 1000 or None,), self.cpu.request)
         before, latest = self._counters[-2:]
         has_ended, self._shown = self._shown != self.cpu, self.cpu
-        if has_ended and self.state.is_relieved:
+        if has_ended and self.state.has_stalled:
             self._decide()
         if self._pending and self.now >= self._pending.time:
             self.resizes.append(self._pending)

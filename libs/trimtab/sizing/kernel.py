@@ -38,6 +38,7 @@ def larger(old: Relief | None, new: Relief) -> Relief:
 class KernelCpu:
     newest: Usage | None = None
     pressure: Pressure | None = None  # in that reading
+    is_stalling: bool = False  # no period has ended since a stall of any kind was told
     limit: Relief | None = None
     request: Relief | None = None
     crowded: Floor | None = None  # above a request under which it waited for a whole period
@@ -50,7 +51,9 @@ class KernelCpu:
         return self.newest is not None and now - self.newest.time.timestamp() < constants.AGENT_AWAY_SECONDS
 
     def for_the_laws(self, usage: Usage | None, period: float) -> Usage | None:
-        if usage is None or not stalls.is_moment(usage, period):
+        """The newest usage that is of a whole period."""
+        self.is_stalling = usage is not None and stalls.is_moment(usage, period)
+        if usage is None or not self.is_stalling:
             self._report = usage
         elif self._report and (usage.time - self._report.time).total_seconds() > VOID_AFTER_PERIODS * period:
             return None
@@ -73,7 +76,8 @@ class KernelCpu:
         if not (limit := seen.container.size.cpu.limit):
             return
         # The kernel has a new quota a second or two before the pod's status shows it.
-        quota = max(round(1000 * usage.quota) if usage.quota else limit, constants.SMALLEST_QUOTA)
+        quota = _within_a_step(round(1000 * usage.quota), limit) if usage.quota else limit
+        quota = max(quota, constants.SMALLEST_QUOTA)
         self._quotas.note(end, quota, since=end)
         if not stalls.is_moment(usage, period):
             quota = min(quota, round(self._quotas.least(end - usage.window, end)))
@@ -87,7 +91,7 @@ class KernelCpu:
         request = round(self._requests.least(end - usage.window, end))
         if (wanted := stalls.behind_neighbours(seen, usage, request, period)) is None:
             return
-        waited = stalls.waited_for_the_node(usage)
+        wanted, waited = _within_a_step(wanted, request), stalls.waited_for_the_node(usage)
         sign = (
             f"used {1000 * usage.cores:.0f}m of a full node" if waited is None else f"waited {waited:.0%} of the time"
         )
@@ -96,6 +100,11 @@ class KernelCpu:
         if not stalls.is_moment(usage, period):
             floor = min(math.ceil(constants.FLOOR_AFTER_THROTTLING * request), wanted)
             self.crowded = raised(self.crowded, floor, end, use)
+
+
+def _within_a_step(millicores: int, present: int) -> int:
+    """So that one wild reading cannot take a node."""
+    return min(millicores, max(constants.LARGEST_GROWTH * present, present + constants.LARGEST_SMALL_GROWTH))
 
 
 def _kept_until(usage: Usage, period: float) -> float:

@@ -76,9 +76,9 @@ class PodState:
     kernel_memory: KernelMemory = field(default_factory=KernelMemory)
 
     @property
-    def is_relieved(self) -> bool:
+    def has_stalled(self) -> bool:
         """Whether a node agent has lately shown it to be short of something."""
-        return bool(self.kernel.limit or self.kernel.request or self.kernel_memory.ahead)
+        return bool(self.kernel.is_stalling or self.kernel.limit or self.kernel.request or self.kernel_memory.ahead)
 
     def forget_samples(self) -> None:
         """For when one could not be decided on. What guards the pod stays."""
