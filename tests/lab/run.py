@@ -3,7 +3,8 @@
 import asyncio
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
 from itertools import count
@@ -44,6 +45,14 @@ _SUGGEST_AT = 30  # by then, Prometheus has seen the load
 async def play(
     scenes: Sequence[Scene], seed: int, image: str, output: Path | None, *, agent: bool = False
 ) -> tuple[list[Record], MachineRecord]:
+    async with deployed(scenes, image, output, agent=agent) as lab:
+        await lab.play(seed)
+    return list(lab.records.values()), lab.machine
+
+
+@asynccontextmanager
+async def deployed(scenes: Sequence[Scene], image: str, output: Path | None, *, agent: bool) -> AsyncIterator["Lab"]:
+    """A cluster with the chart, on which every workload answers. The evidence is saved before it is removed."""
     ports = count(NODE_PORTS[0])
     workloads = [Workload(scene, arm, next(ports)) for scene in scenes for arm in scene.arms]
     repository, _, tag = image.rpartition(":")
@@ -64,11 +73,10 @@ async def play(
             _announce(f"Starting {len(workloads)} workloads")
             await lab.deploy(image)
             _announce(f"Playing for {lab.seconds:.0f} s")
-            await lab.play(seed)
+            yield lab
         finally:
             if output:
                 await lab.save(output)
-    return list(lab.records.values()), lab.machine
 
 
 def _announce(step: str) -> None:
@@ -80,6 +88,7 @@ class Lab:
         self.cluster, self.kube, self.workloads = cluster, kube, workloads
         self.records = {workload.name: Record(workload.scene, workload.arm) for workload in workloads}
         self.machine = MachineRecord()
+        self.started_at = 0.0  # the lab's time 0, by the clock
         self.seconds = max(workload.scene.seconds for workload in workloads)
         # Asked now, since waiting for Docker would hold up the load.
         self._node_address, self._prometheus_url = cluster.container_address, cluster.prometheus_url
@@ -119,6 +128,7 @@ class Lab:
         await apply(self.kube, filter(None, (workload.sla() for workload in self.workloads)))
         schedules = {workload.name: workload.scene.schedule(seed) for workload in self.workloads}
         watch = Stopwatch()
+        self.started_at = watch.started_at
         self._notes.append(f"Seed {seed}. Time 0 is {datetime.fromtimestamp(watch.started_at, UTC):%FT%TZ}.")
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(take_snapshots(self.kube, list(self.records.values()), watch))
@@ -188,6 +198,8 @@ class Lab:
         )
         for service in kubectl("get", "deployments", "--namespace=trimtab", "--output=name").split():
             files[f"logs/{service.rpartition('-')[2]}.log"] = kubectl("logs", "--namespace=trimtab", service)
+        for agent in kubectl("get", "daemonsets", "--namespace=trimtab", "--output=name").split():
+            files["logs/agent.log"] = kubectl("logs", "--namespace=trimtab", agent)
         for name, text in files.items():
             (directory / name).parent.mkdir(parents=True, exist_ok=True)
             (directory / name).write_text(text + "\n")

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tests.e2e.traffic import arrivals
-from tests.lab.software import GUNICORN, NGINX, REDIS, TOMCAT, Request, Software, get, redis
+from tests.lab.software import GUNICORN, NGINX, PORT, REDIS, TOMCAT, Request, Software, get, redis
 from trimtab.api.schema import Json
 from trimtab_sandbox.workload import guaranteed
 
@@ -23,6 +23,7 @@ class Arm(StrEnum):
     CPU = "cpu"  # by a bare CPU utilisation, which the README advises where latency cannot be measured
     SUGGEST = "suggest"  # by what `trimtab suggest` prints for it
     NET = "net"  # by an SLA that invites harm, so that only the safety net is left
+    SCRAPE = "scrape"  # by a percentile of the histogram that the program serves itself
 
 
 class Phase(NamedTuple):
@@ -70,6 +71,17 @@ class Scene:
 # The default is 300 s, which would leave a scene no time to show what follows a scale-in.
 SCALE_IN = {"scaleInSeconds": 60}
 CPU_TARGET = {"metric": {"cpuUtilization": 70}}
+SCRAPE_TARGET = {
+    "metric": {
+        "responseTime": "250m",
+        "percentile": 95,
+        "port": PORT,
+        "scrape": {
+            "histogram": "django_http_requests_latency_seconds_by_view_method",
+            "exclude": [{"label": "view", "values": ["prometheus-django-metrics"]}],
+        },
+    }
+}
 
 _SERVLET = get("/examples/servlets/servlet/HelloWorldExample")
 _COMPUTE = get("/bytes/5000")  # about 5 ms of CPU

@@ -21,6 +21,10 @@ def _http_probe(path: str) -> Json:
 
 
 GUNICORN = Software(("gunicorn", "--workers=2", f"--bind=:{PORT}", "httpbin:app"), _http_probe("/get"))
+# One process, since each would have a histogram of its own.
+DJANGO = Software(
+    ("gunicorn", "--threads=8", f"--bind=:{PORT}", "--chdir=/srv", "site_config.wsgi"), _http_probe("/admin/login/")
+)
 NGINX = Software(("nginx", "-g", "daemon off;"), _http_probe("/"))
 TOMCAT = Software(
     ("/usr/share/tomcat10/bin/catalina.sh", "run"),

@@ -6,7 +6,7 @@ import yaml
 
 from tests.docs import example
 from tests.e2e.chart import proxy
-from tests.lab.scenes import CPU_TARGET, Arm, Scene
+from tests.lab.scenes import CPU_TARGET, SCRAPE_TARGET, Arm, Scene
 from tests.lab.software import IMAGE, PORT
 from trimtab.api.kinds import SLA
 from trimtab.api.schema import Json
@@ -62,6 +62,8 @@ class Workload:
                 spec = yaml.safe_load(example("README.md", "yaml"))["spec"]
             case Arm.CPU:
                 spec = CPU_TARGET
+            case Arm.SCRAPE:
+                spec = SCRAPE_TARGET
             case Arm.NET:
                 spec = self.scene.net_sla
             case Arm.TWIN | Arm.SUGGEST:
