@@ -39,12 +39,16 @@ def storms(*seeds: int, seconds: Seconds = FULL_SECONDS, nats_servers: Servers =
 
 
 @app.command
-def planted(*, seed: int = 0, seconds: Seconds = 60) -> int:
-    """Plant a bug against each invariant in a copy of the services, and fail unless the checker finds them all."""
+def planted(*names: str, seed: int = 0, seconds: Seconds = 60) -> int:
+    """Plant these bugs, by default all, in a copy of the services, and fail unless the checker finds each."""
+    bugs = {bug.name: bug for bug in BUGS}
+    if unknown := set(names) - bugs.keys():
+        sys.exit(f"there is no bug {min(unknown)}; choose from {', '.join(bugs)}")
     # Any other fault would only keep the bugs from acting, and there is no need to converge.
     steps = [step for step in schedule(seed, seconds, 1) if step.actor != "faults" or step.action == "spoil_metrics"]
     missed = False
-    for bug in BUGS:  # each alone, since one can mask another: a pod whose resize was refused is left to cool off
+    # Each alone, since one can mask another: a pod whose resize was refused is left to cool off.
+    for bug in (bugs[name] for name in names or bugs):
         folder = _folder(bug.name)
         setup = Setup(nats_servers=1, lease_seconds=6, import_path=plant(bug, folder / "source"))
         violations = _play(folder, steps, seconds, setup, patience=0).verdict.violations

@@ -8,6 +8,7 @@ from contextlib import suppress
 import aiohttp
 
 from chaos.diary import Diary
+from chaos.hazards import Hazards
 from chaos.work import NAMESPACE, patiently
 from trimtab.api.game import keys
 from trimtab.api.game.kinds import GAME_SERVER
@@ -19,27 +20,30 @@ _PATIENCE = aiohttp.ClientTimeout(total=2)
 class Matchmaker:
     def __init__(self, kube: Kube, allocators: Sequence[str], diary: Diary) -> None:
         self._kube, self._allocators, self._diary = kube, allocators, diary
+        self._hazards = Hazards(kube, diary)
 
     async def play(self, fleet: str, match: str, seconds: float, then: str) -> None:
         """Two matches at once, each begun at another replica, so that they go for the same server."""
 
         async def one(first: int) -> None:
-            await self.allocate(fleet, f"{match}-{first}", first)
+            server = await self.allocate(fleet, f"{match}-{first}", first)
+            await self._hazards.evict(server)  # the reply must come after the protection
             await asyncio.sleep(seconds)
             await self.release(f"{keys.ALLOCATION_ID}={match}-{first}", then)
 
         await asyncio.gather(one(0), one(1))
 
-    async def allocate(self, fleet: str, request: str, first: int = 0) -> None:
+    async def allocate(self, fleet: str, request: str, first: int = 0) -> str:
         body = {"namespace": NAMESPACE, "requestId": request, "selectors": [{"gameServerSet": fleet}]}
-        for attempt in itertools.count(first):
-            url = f"http://{self._allocators[attempt % len(self._allocators)]}/v1/allocate"
+        turns = itertools.islice(itertools.cycle(self._allocators), first, None)
+        while True:
+            url = f"http://{next(turns)}/v1/allocate"
             with suppress(aiohttp.ClientError, TimeoutError):
                 async with aiohttp.request("POST", url, json=body, timeout=_PATIENCE) as response:
                     reply = await response.json()
                 if reply.get("state") == "Allocated":
                     self._diary.note(request=request, server=reply["gameServerName"])
-                    return
+                    return str(reply["gameServerName"])
             await asyncio.sleep(0.4)
 
     async def release(self, selector: str = keys.ALLOCATION_ID, then: str = "None") -> None:

@@ -27,10 +27,24 @@ BUGS = (
     ),
     Bug(
         "unfenced-allocation",
-        "allocation",
+        "match",
         "services/trimtab_gameserver/allocation/grant.py",
-        "game.preconditions()",
-        "game.preconditions(fenced=False)",
+        "seen.preconditions()",
+        "seen.preconditions(fenced=False)",
+    ),
+    Bug(
+        "unprotected-by-default",
+        "match",
+        "services/trimtab_gameserver/fleet/fleet.py",
+        "return bool(states) and ",
+        'return states != ("Allocated",) and ',
+    ),
+    Bug(
+        "recovery-releases",
+        "match",
+        "services/trimtab_gameserver/qualities/occupancy.py",
+        "return asked_before == ALLOCATED or",
+        "return asked_before is not None or",
     ),
     Bug(
         "unbounded-count",

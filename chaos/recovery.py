@@ -9,12 +9,14 @@ from pathlib import Path
 
 from chaos.checker.audit import AuditLog, Record
 from chaos.diary import Diary
+from chaos.hazards import Hazards
 from chaos.matchmaker import Matchmaker
 from chaos.replica import Replica
 from chaos.rig import CONTROLLERS, Rig, Setup, rig_in
 from chaos.work import NAMESPACE, OBJECTS, Work
 from trimtab.api.kinds import POD, SLA
 from trimtab.api.meta import Key
+from trimtab.runtime.jobs import in_background
 from trimtab.runtime.partitions import partition_of
 from trimtab.runtime.settings import LEASE_SECONDS
 
@@ -23,8 +25,10 @@ _WORK = [name for name in OBJECTS if name.endswith(("/sized", "/standby", "/inpl
 
 
 async def measure(folder: Path, nats_servers: int) -> None:
-    async with rig_in(folder, Setup(period=5, lease_seconds=LEASE_SECONDS, nats_servers=nats_servers)) as rig:
-        trial = _Trial(rig, Diary(folder / "diary.jsonl"))
+    setup = Setup(period=5, lease_seconds=LEASE_SECONDS, nats_servers=nats_servers)
+    diary = Diary(folder / "diary.jsonl")
+    async with rig_in(folder, setup) as rig, in_background(Hazards(rig.cluster.kube, diary).answer_probes()):
+        trial = _Trial(rig, diary)
         await trial.prepare()
         await trial.time("no fault", lambda: asyncio.sleep(0))
         for _ in range(_WIPES):

@@ -11,6 +11,7 @@ from chaos.checker.convergence import unsettled
 from chaos.checker.invariants import Verdict, judge
 from chaos.diary import Diary
 from chaos.faults import Faults
+from chaos.hazards import Hazards
 from chaos.matchmaker import Matchmaker
 from chaos.rig import Rig
 from chaos.schedule import Step
@@ -35,22 +36,25 @@ async def play(rig: Rig, steps: list[Step], seconds: float, patience: float) -> 
     diary = Diary(plane.directory / "diary.jsonl")
     (plane.directory / "schedule.jsonl").write_text("".join(f"{json.dumps(step)}\n" for step in steps))
     work, matchmaker, audit = Work(kube), Matchmaker(kube, rig.allocators, diary), AuditLog(plane.audit_log)
-    await _storm(steps, seconds, work, matchmaker, Faults(rig, work, diary))
-
-    started = time.monotonic()
-    async with in_background(_last_wishes(work, matchmaker)):
-        while left := unsettled(audit.read(), time.time(), _CALM_BUILD):
-            diary.note(unsettled=left)
-            if time.monotonic() > started + patience:
-                break
-            await asyncio.sleep(1)
+    hazards = Hazards(kube, diary)
+    async with in_background(hazards.answer_probes()):
+        await _storm(steps, seconds, work, matchmaker, hazards, Faults(rig, work, diary))
+        started = time.monotonic()
+        async with in_background(_last_wishes(work, matchmaker)):
+            while left := unsettled(audit.read(), time.time(), _CALM_BUILD):
+                diary.note(unsettled=left)
+                if time.monotonic() > started + patience:
+                    break
+                await asyncio.sleep(1)
     verdict = judge(audit.read(), diary.entries)
     verdict.violations.extend(("convergence", each) for each in left)
     faults = Counter((str(each["fault"]), str(each["target"])) for each in diary.entries if "fault" in each)
     return Outcome(faults, verdict, time.monotonic() - started, _mishaps(rig))
 
 
-async def _storm(steps: list[Step], seconds: float, work: Work, matchmaker: Matchmaker, faults: Faults) -> None:
+async def _storm(
+    steps: list[Step], seconds: float, work: Work, matchmaker: Matchmaker, hazards: Hazards, faults: Faults
+) -> None:
     async def take(step: Step, actor: object) -> None:
         await asyncio.sleep(step.at)
         await getattr(actor, step.action)(*step.arguments)
@@ -59,7 +63,7 @@ async def _storm(steps: list[Step], seconds: float, work: Work, matchmaker: Matc
         await asyncio.sleep(seconds)
         faults.disarm()
 
-    actors = {"work": work, "faults": faults}
+    actors = {"work": work, "hazards": hazards, "faults": faults}
     async with in_background(all_of(take(step, matchmaker) for step in steps if step.actor == "matchmaker")):
         await all_of([disarm(), *(take(step, actors[step.actor]) for step in steps if step.actor in actors)])
     await faults.over()

@@ -3,11 +3,12 @@
 import itertools
 import random
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 from chaos.rig import CONTROLLERS, FAST_LOOP
 from chaos.sidecars import SPOILT
-from chaos.work import AGREED, FLEETS, GRAY, OBJECTS
+from chaos.work import AGREED, ARENAS, FLEETS, GRAY, OBJECTS
 
 FULL_SECONDS = 100  # a run of another length has faults in proportion
 
@@ -62,7 +63,7 @@ _BUS_WRITERS = [f"{service}-{number}" for service in FAST_LOOP for number in (1,
 
 class Step(NamedTuple):
     at: float  # seconds from the start
-    actor: Literal["work", "matchmaker", "faults"]
+    actor: Literal["work", "matchmaker", "hazards", "faults"]
     action: str  # a method of the actor
     arguments: tuple[object, ...] = ()
 
@@ -70,14 +71,17 @@ class Step(NamedTuple):
 def schedule(seed: int, seconds: float, nats_servers: int) -> list[Step]:
     chance = random.Random(seed)
     steps = [*_work(chance, seconds), *_faults(chance, seed, seconds), *_outages(chance, seed, seconds, nats_servers)]
+    steps += _hazards(chance, seconds)
     return sorted((step._replace(at=round(step.at, 2)) for step in steps), key=lambda step: step.at)
 
 
-def _work(chance: random.Random, seconds: float) -> Iterator[Step]:
-    def every(least: float, most: float) -> Iterator[float]:
-        times = itertools.accumulate(chance.uniform(least, most) for _ in itertools.count())
-        return itertools.takewhile(lambda at: at < seconds, times)
+def _every(chance: random.Random, seconds: float, least: float, most: float) -> Iterator[float]:
+    times = itertools.accumulate(chance.uniform(least, most) for _ in itertools.count())
+    return itertools.takewhile(lambda at: at < seconds, times)
 
+
+def _work(chance: random.Random, seconds: float) -> Iterator[Step]:
+    every = partial(_every, chance, seconds)
     yield from (Step(0, "work", "create", (name,)) for name in OBJECTS)
     for name in AGREED:
         yield from (Step(at, "work", "load", (name, chance.choice((2, 30, 70, 120, 170)))) for at in every(2, 6))
@@ -88,6 +92,16 @@ def _work(chance: random.Random, seconds: float) -> Iterator[Step]:
         for number, at in enumerate(every(2, 7)):
             ending = round(chance.uniform(1, 8), 1), chance.choice(("None", "Kill"))
             yield Step(at, "matchmaker", "play", (name, f"{name}-match-{number}", *ending))
+
+
+def _hazards(chance: random.Random, seconds: float) -> Iterator[Step]:
+    every = partial(_every, chance, seconds)
+    for name in FLEETS:
+        yield from (Step(at, "hazards", "flap", (name, round(chance.uniform(1, 2.5), 1))) for at in every(5, 11))
+        yield from (Step(at, "hazards", "drain", (name,)) for at in every(4, 12))
+        yield from (Step(at, "hazards", "kill_game", (name,)) for at in every(10, 24))
+        yield from (Step(at, "hazards", "delete_game_server", (name,)) for at in every(10, 24))
+    yield from (Step(at, "hazards", "lose_node", (chance.choice(list(ARENAS)),)) for at in every(15, 40))
 
 
 def _faults(chance: random.Random, seed: int, seconds: float) -> Iterator[Step]:

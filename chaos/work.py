@@ -17,6 +17,7 @@ from trimtab_sandbox.workload import Workload, guaranteed
 
 NAMESPACE = "chaos"
 SAMPLE_PORT = 8001
+HEALTH_PORT = 8002
 AGREED = ("sized", "movable", "counted")
 GRAY = ("standby", "cutoff")
 FLEETS = ("inplace", "recreate")
@@ -25,8 +26,24 @@ _TIGHT = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["tight-1
 _ON_TIGHT = {"weight": 100, "preference": {"matchExpressions": [_TIGHT]}}
 _ON_ROOMY = {"nodeSelector": {"kubernetes.io/hostname": "roomy"}}
 
+_FOR_GAMES = {"key": "games", "effect": "NoSchedule"}
+_ON_ARENAS = {"nodeSelector": {"games": "only"}, "tolerations": [_FOR_GAMES]}
+_HEALTH = {
+    "name": "healthy",
+    "permanent": False,
+    "httpGet": {"port": HEALTH_PORT},
+    "initialDelaySeconds": 1,
+    "periodSeconds": 1,
+    "failureThreshold": 1,
+    "serviceQualityAction": [{"state": False, "opsState": "Maintaining"}, {"state": True, "opsState": "None"}],
+}
+
+ARENAS = {
+    name: patched(node(name), {"metadata": {"labels": {"games": "only"}}, "spec": {"taints": [_FOR_GAMES]}})
+    for name in ("arena-1", "arena-2")
+}
 # At their maximums, the SLAs' pods would need twice the CPU of the tight nodes.
-NODES = [node("tight-1", "2500m"), node("tight-2", "2500m"), node("roomy", "16")]
+NODES = [node("tight-1", "2500m"), node("tight-2", "2500m"), node("roomy", "16"), *ARENAS.values()]
 
 T = TypeVar("T")
 
@@ -66,11 +83,11 @@ def _gray(name: str, kind: str, state: str) -> list[Json]:
 def _fleet(name: str, update: str, reclaim: str) -> Json:
     spec = {
         "replicas": 3,
-        "protectedOpsStates": ["Allocated"],
+        "serviceQualities": [_HEALTH],
         "autoscaling": {"minAvailable": 3, "maxAvailable": 4, "maxReplicas": 8, "scaleDownDelaySeconds": 2},
         "updateStrategy": {"rollingUpdate": {"podUpdatePolicy": update, "maxUnavailable": 2}},
         "network": {"networkType": "Kubernetes-NodePort", "networkConf": [{"name": "PortProtocols", "value": "7777"}]},
-        "gameServerTemplate": {"reclaimPolicy": reclaim, "spec": _ON_ROOMY | _containers(0)},
+        "gameServerTemplate": {"reclaimPolicy": reclaim, "spec": _ON_ARENAS | _containers(0)},
     }
     return manifest("game.kruise.io/v1alpha1", "GameServerSet", name, NAMESPACE, spec=spec)
 

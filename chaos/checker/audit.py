@@ -13,6 +13,7 @@ Json = dict[str, Any]
 @dataclass(frozen=True)
 class Record:
     time: float  # when the request came in
+    ended: float  # when it was answered
     version: float
     verb: str
     resource: str  # with its subresource
@@ -58,7 +59,8 @@ class AuditLog:
         resource = "/".join(filter(None, (about["resource"], about.get("subresource"))))
         ours = event["user"]["username"].startswith("system:serviceaccount:trimtab:")
         agent = event.get("userAgent", "")
-        return Record(began, version, event["verb"], resource, about.get("name", ""), ours, agent, request, result)
+        name = about.get("name", "")
+        return Record(began, ended, version, event["verb"], resource, name, ours, agent, request, result)
 
 
 def _seconds(stamp: str) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from chaos.checker.audit import Json, Record
+from chaos.checker.matches import Matches
 from chaos.checker.world import (
     AGREEMENTS,
     AUTOSCALERS,
@@ -14,7 +15,6 @@ from chaos.checker.world import (
     cpu_figures,
     footprint,
     holder,
-    image,
     labels,
     millicores,
     replicas,
@@ -39,6 +39,7 @@ def judge(records: Sequence[Record], diary: Sequence[Json]) -> Verdict:
         if "request" in told and (told["request"], told["server"]) not in judge_.allocations:
             evidence = f"{told['request']} was told of {told['server']}, which it never had"
             judge_.verdict.violations.append(("allocation", evidence))
+    judge_.verdict.violations += [("match", what) for what in judge_.matches.evicted()]
     return judge_.verdict
 
 
@@ -46,6 +47,7 @@ class _Judge:
     def __init__(self, diary: Sequence[Json]) -> None:
         self.verdict, self.allocations = Verdict(), set[tuple[str, str | None]]()
         self._world, self._diary = World(), diary
+        self.matches = Matches(self._world, diary, self.verdict.judged)
         self._known_from: dict[str, float] = {}  # by a pod's uid: when the resizer must have heard of it
 
     def hear(self, record: Record) -> None:
@@ -59,6 +61,7 @@ class _Judge:
             }
             for invariant, check in checks.items():
                 self.verdict.violations += [(invariant, f"{what} ({record})") for what in check(record, before)]
+        self.verdict.violations += [("match", f"{what} ({record})") for what in self.matches.hear(record, before)]
         self._world.apply(record)
 
         result = record.result
@@ -119,31 +122,11 @@ class _Judge:
                 yield f"there had been no valid sample for over {_GRANT_TRUSTED} s"
 
     def _allocation(self, record: Record, before: Json) -> Iterator[str]:
-        if record.resource == "gameservers" and record.verb == "patch":
-            had, has = holder(before), holder(record.result)
-            if had and has and had != has:
-                yield f"it was {had}'s, and went to {has}"
-            elif has and not had:
-                self.verdict.judged["allocations"] += 1
-                if others := [game for game in self._world.all("gameservers") if holder(game) == has]:
-                    yield f"{has} already had {others[0]['metadata']['name']}"
-        if record.resource in ("pods", "gameservers") and (match := self._match_on(record.name)):
-            if record.verb == "delete":
-                yield f"it was deleted during {match}"
-            elif record.resource == "pods" and image(record.result) != image(before):
-                yield f"it was updated during {match}"
-            elif record.resource == "gameservers" and not holder(record.result):
-                yield f"it was taken from {match}"
-
-    def _match_on(self, name: str) -> str:
-        """Unless the user has ended it, by deleting the pod or the fleet."""
-        game, pod = self._world.named("gameservers", name), self._world.named("pods", name)
-        if game is None or pod is None or "deletionTimestamp" in pod["metadata"]:
-            return ""
-        fleets = {fleet["metadata"]["uid"] for fleet in self._world.all("gameserversets")}
-        owned = any(owner["uid"] in fleets for owner in pod["metadata"].get("ownerReferences", ()))
-        serves = game["metadata"].get("annotations", {}).get("trimtab.io/pod-uid") == pod["metadata"]["uid"]
-        return holder(game) if owned and serves else ""
+        is_edit = record.resource == "gameservers" and record.verb == "patch"
+        if is_edit and (has := holder(record.result)) and not holder(before):
+            self.verdict.judged["allocations"] += 1
+            if others := [game for game in self._world.all("gameservers") if holder(game) == has]:
+                yield f"{has} already had {others[0]['metadata']['name']}"
 
     def _node_of(self, pod: Json) -> tuple[list[Json], int]:
         """The pod's neighbours, and their node's CPU."""

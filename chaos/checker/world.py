@@ -7,6 +7,7 @@ from chaos.checker.audit import Json, Record
 
 AGREEMENTS = "servicelevelagreements"
 AUTOSCALERS = "intelligenthorizontalpodautoscalers"
+ENDINGS = ("None", "WaitToBeDeleted", "Kill")  # the opsStates that end a match
 
 
 class World:
@@ -92,7 +93,11 @@ def image(item: Json) -> str:
     return str(item["spec"]["containers"][0]["image"])
 
 
+def restarts(pod: Json) -> int:
+    return sum(each.get("restartCount", 0) for each in pod.get("status", {}).get("containerStatuses", ()))
+
+
 def holder(game: Json | None) -> str:
     """The request that a GameServer is allocated to, if any."""
-    allocated = game is not None and game["spec"].get("opsState") == "Allocated"
+    allocated = game is not None and game["spec"].get("opsState") not in ENDINGS
     return labels(game).get("trimtab.io/allocation-id", "") if game and allocated else ""

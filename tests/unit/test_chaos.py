@@ -38,10 +38,22 @@ def pod(name, cpu, resource="pods/resize", image="game:1", **how):
     return write(resource, name, {"kind": "Pod", "metadata": about, "spec": spec}, **how)
 
 
-def game(name, match, **how):
+def game(name, match, state=None, **how):
     about = {"labels": {"trimtab.io/allocation-id": match}, "annotations": {"trimtab.io/pod-uid": f"pods/{name}"}}
-    spec = {"opsState": "Allocated" if match else "None"}
-    return write("gameservers", name, {"kind": "GameServer", "metadata": about, "spec": spec}, **how)
+    spec = {"opsState": state or ("Allocated" if match else "None")}
+    return write(
+        "gameservers", name, {"kind": "GameServer", "metadata": about, "spec": spec}, request={"spec": spec}, **how
+    )
+
+
+def restart(name):
+    event = pod(name, "1", "pods/status", by="users")
+    event["responseObject"]["status"] = {"containerStatuses": [{"restartCount": 1}]}
+    return event
+
+
+def evict(name, at):
+    return write("pods/eviction", name, {"kind": "Status", "metadata": {"uid": ""}}, verb="create", by="users", at=at)
 
 
 def scale(replicas, **how):
@@ -63,6 +75,7 @@ def start():
 
 BLIND = {"fault": "bad metrics", "time": 90, "seconds": 11}
 STALE = {"fault": "stale cache", "time": 60, "seconds": 48}
+TOLD = {"request": "first", "server": "a", "time": 50}
 CASES = {
     "fills the node": ([pod("b", "1")], [], None),
     "overfills it": ([pod("b", "1001m")], [], "pool"),
@@ -75,13 +88,21 @@ CASES = {
     "scales in on a stale cache": ([scale(2)], [STALE], "stale data"),
     "shrinks without samples": ([pod("a", "500m")], [BLIND], "stale data"),
     "shrinks on a grant that is still good": ([pod("a", "500m", at=92)], [BLIND], None),
-    "allocates": ([game("b", "second")], [{"request": "second", "server": "b"}], None),
+    "allocates": ([game("b", "second")], [{"request": "second", "server": "b", "time": 101}], None),
     "names a server that it did not allocate": ([], [{"request": "second", "server": "b"}], "allocation"),
-    "gives a server out twice": ([game("a", "second")], [], "allocation"),
+    "gives a server out twice": ([game("a", "second")], [], "match"),
     "gives a request two servers": ([game("b", "first")], [], "allocation"),
-    "ends a match": ([game("a", "")], [], "allocation"),
-    "updates during a match": ([pod("a", "1", "pods", "game:2")], [], "allocation"),
-    "deletes during a match": ([pod("a", "1", "pods", verb="delete")], [], "allocation"),
+    "ends a match": ([game("a", "")], [TOLD], "match"),
+    "lets go of a server before its reply": ([game("a", "", "Allocated")], [], None),
+    "keeps one through a failed probe": ([game("a", "first", "Maintaining"), game("a", "first")], [], None),
+    "ends one as the probe recovers": ([game("a", "first", "Maintaining"), game("a", "first", "None")], [], "match"),
+    "reuses a released server": ([game("a", "first", "None", by="users"), game("a", "second")], [], None),
+    "frees a restarted game": ([restart("a"), game("a", "")], [], None),
+    "lets a match be evicted": ([evict("a", 51)], [TOLD], "match"),
+    "loses a server before its reply": ([evict("a", 49)], [TOLD], None),
+    "lets a released server go": ([game("a", "first", "None", by="users", at=60), evict("a", 61)], [TOLD], None),
+    "updates during a match": ([pod("a", "1", "pods", "game:2")], [], "match"),
+    "deletes during a match": ([pod("a", "1", "pods", verb="delete")], [], "match"),
     "deletes an idle server": ([pod("b", "300m", "pods", verb="delete")], [], None),
 }
 
