@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from trimtab.api import labels
 from trimtab.api.game import keys, quality
 from trimtab.api.game.kinds import GAME_SERVER
-from trimtab.api.game.match import BY_QUALITY, in_match
+from trimtab.api.game.match import BY_QUALITY, in_match, is_recorded
 from trimtab.api.game.quality import Quality
 from trimtab.api.game.server import (
     ALLOCATED,
@@ -42,6 +42,8 @@ def fire(server: Server, around: Surroundings) -> list[Action]:
     pod, game, qualities = server.pod, server.game, server.fleet.spec.service_qualities
     if not (pod and game and qualities) or game.metadata.annotations.get(keys.POD_UID) != pod.metadata.uid:
         return []
+    if is_recorded(game, pod) and not server.in_match:
+        return []  # until the match is cleared away, since any other opsState would revive it
     stored = {each.name: each for each in game.status.service_qualities_conditions}
     edit, entries, changed = _Edit(game), [], False
     for each in qualities:

@@ -176,3 +176,8 @@ def test_what_a_verdict_does_to_a_match(before, verdicts, after, goes_on):
     body = next((each.body for each in actions if isinstance(each, Patch)), {})
     game = played(body.get("spec", {}).get("opsState", before), body.get("metadata", {}).get("annotations"))
     assert (game.ops_state, in_match(game, pod)) == (after, goes_on)
+
+
+def test_a_failed_probe_does_not_revive_a_match_that_was_just_released():
+    pod = pod_of(annotations=RECORD, conditions=[{"type": keys.GAME + "health", "status": "False"}])
+    assert fire(Server(fleet_of(serviceQualities=[HEALTH]), 0, pod, played("None")), AROUND) == []
