@@ -26,7 +26,7 @@ _UNTIL_GIVEN_UP = 2  # seconds from a node's silence to its removal
 class Hazards:
     def __init__(self, kube: Kube, diary: Diary) -> None:
         self._kube, self._diary = kube, diary
-        self._fleet_at: dict[str, str] = {}  # by a pod's address
+        self._pod_at: dict[str, Pod] = {}  # by address
         self._sick_until = defaultdict[str, float](float)  # by fleet
         self._node_turn = asyncio.Lock()
 
@@ -38,8 +38,8 @@ class Hazards:
             while True:
                 with suppress(UnavailableError, OSError):
                     pods = await self._kube.list(POD, NAMESPACE, keys.OWNER)
-                    self._fleet_at = {pod.status.pod_ip: pod.metadata.labels[keys.OWNER] for pod in pods}
-                    for address in self._fleet_at.keys() - listeners.keys() - {""}:
+                    self._pod_at = {pod.status.pod_ip: pod for pod in pods}
+                    for address in self._pod_at.keys() - listeners.keys() - {""}:
                         listeners[address] = await loop.create_server(server, address, HEALTH_PORT)
                 await asyncio.sleep(0.5)
         finally:
@@ -48,6 +48,7 @@ class Hazards:
             await server.shutdown(0.1)
 
     async def flap(self, fleet: str, seconds: float) -> None:
+        """The servers that are in use fail their probes."""
         self._sick_until[fleet] = time.monotonic() + seconds
         self._diary.note(fault="failing probes", target=fleet, seconds=seconds)
         await asyncio.sleep(seconds)
@@ -60,14 +61,8 @@ class Hazards:
             await self.evict(pod.key.name)
 
     async def evict(self, name: str) -> None:
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
-        try:
-            # A write that is abandoned may still land, and the audit log then shows it to the checker as a 504.
-            await asyncio.shield(self._kube.request("POST", POD.path(NAMESPACE, name, "eviction"), eviction))
-            self._diary.note(fault="eviction", target=name)
-        except UnavailableError as error:
-            if isinstance(error, ApiError) and error.code == 429:
-                self._diary.note(fault="refused eviction", target=name)
+        # A write that is abandoned may still land, and the audit log then shows it to the checker as a 504.
+        await asyncio.shield(self._evict(name))
 
     async def lose_node(self, name: str) -> None:
         """The sandbox has no node controller, so this does its part. The node then joins again, empty."""
@@ -101,6 +96,15 @@ class Hazards:
                 await self._kube.request("DELETE", GAME_SERVER.path(*pod.key))
                 self._diary.note(fault="deleted GameServer", target=pod.key.name)
 
+    async def _evict(self, name: str) -> None:
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        try:
+            await self._kube.request("POST", POD.path(NAMESPACE, name, "eviction"), eviction)
+            self._diary.note(fault="eviction", target=name)
+        except UnavailableError as error:
+            if isinstance(error, ApiError) and error.code == 429:
+                self._diary.note(fault="refused eviction", target=name)
+
     async def _remove(self, node: Key) -> None:
         with ignoring(404):
             await self._kube.request("DELETE", NODE.path(*node))
@@ -116,7 +120,8 @@ class Hazards:
 
     async def _health(self, request: web.BaseRequest) -> web.Response:
         address, *_ = request.get_extra_info("sockname") or ("",)
-        is_sick = time.monotonic() < self._sick_until[self._fleet_at.get(address, "")]
+        pod = self._pod_at.get(address)
+        is_sick = pod and not _is_idle(pod) and time.monotonic() < self._sick_until[pod.metadata.labels[keys.OWNER]]
         return web.Response(status=503 if is_sick else 200)
 
 

@@ -97,7 +97,7 @@ def _work(chance: random.Random, seconds: float) -> Iterator[Step]:
 def _hazards(chance: random.Random, seconds: float) -> Iterator[Step]:
     every = partial(_every, chance, seconds)
     for name in FLEETS:
-        yield from (Step(at, "hazards", "flap", (name, round(chance.uniform(1, 2.5), 1))) for at in every(5, 11))
+        yield from (Step(at, "hazards", "flap", (name, round(chance.uniform(1.5, 3), 1))) for at in every(4, 8))
         yield from (Step(at, "hazards", "drain", (name,)) for at in every(4, 12))
         yield from (Step(at, "hazards", "kill_game", (name,)) for at in every(10, 24))
         yield from (Step(at, "hazards", "delete_game_server", (name,)) for at in every(10, 24))

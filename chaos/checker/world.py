@@ -23,12 +23,15 @@ class World:
         return next((each for each in reversed(self.all(resource)) if each["metadata"]["name"] == name), None)
 
     def pods(self, label: str, value: str) -> list[Json]:
-        """Without those of a deleted owner, which the garbage collector can leave for minutes after an outage."""
-        return [pod for pod in self.live_pods() if labels(pod).get(label) == value and not self._is_orphan(pod)]
+        return [pod for pod in self.live_pods() if labels(pod).get(label) == value]
 
     def live_pods(self) -> list[Json]:
-        """A kubelet refuses a pod that was bound just as a resize took its room. That one fails, and is replaced."""
-        return [pod for pod in self.all("pods") if pod.get("status", {}).get("phase") != "Failed"]
+        """A kubelet refuses a pod that was bound just as a resize took its room. That one fails, and is replaced.
+
+        Those of a deleted owner are left out too: the garbage collector can leave them for minutes after an outage.
+        """
+        pods = (pod for pod in self.all("pods") if pod.get("status", {}).get("phase") != "Failed")
+        return [pod for pod in pods if not self._is_orphan(pod)]
 
     def _is_orphan(self, item: Json) -> bool:
         """Whether its owner has been deleted, or the owner of its ReplicaSet."""
