@@ -129,20 +129,21 @@ async def self_heal(sandbox):
 
 
 async def test_a_revert_deletes_no_allocated_server_and_a_commit_does(site):
-    await site.apply(fleet(site, "lobby", 1))
+    unprotected = partial(fleet, site, "lobby", protectedOpsStates=[])
+    await site.apply(unprotected(1))
     await eventually(partial(servers, site, "lobby"))
     await site.kubectl("scale", "gss/lobby", "--replicas=4")
     await eventually(partial(servers, site, "lobby"), lambda found: len(found) == 4)
     for name in ("lobby-1", "lobby-2", "lobby-3"):
         await site.kube.patch(GAME_SERVER, Key(site.name, name), {"spec": {"opsState": "Allocated"}})
 
-    await site.apply(fleet(site, "lobby", 1))
+    await site.apply(unprotected(1))
     await eventually(partial(reverted, site, WHOLE_SET, "lobby"))
     await eventually(partial(servers, site, "lobby"), lambda found: list(found) == ["lobby-1", "lobby-2", "lobby-3"])
     await site.kube.patch(GAME_SERVER, Key(site.name, "lobby-2"), {"spec": {"opsState": "None"}})
     await eventually(partial(servers, site, "lobby"), lambda found: list(found) == ["lobby-1", "lobby-3"])
 
-    await site.apply(fleet(site, "lobby", 0))
+    await site.apply(unprotected(0))
     await eventually(partial(servers, site, "lobby"), lambda found: not found)
     await eventually(partial(reverted, site, WHOLE_SET, "lobby"), lambda found: not found)
 

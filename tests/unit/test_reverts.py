@@ -69,9 +69,9 @@ def test_these_are_no_reverts(theirs, ours):
 
 
 def set_by(manager, applied, **entry):
-    """A set of four, three of them allocated, whose count has just been set to 1."""
+    """A set of four with no protection, three of them allocated, whose count has just been set to 1."""
     written = "0 1A 2A 3A"
-    fleet = fleet_of(1, ids_in(written), {keys.APPLIED_REPLICAS: applied} if applied else {})
+    fleet = fleet_of(1, ids_in(written), {keys.APPLIED_REPLICAS: applied} if applied else {}, protectedOpsStates=[])
     manifest = msgspec.to_builtins(fleet.owner)
     fields = {"manager": manager, "operation": "Update", "fieldsV1": {"f:spec": {"f:replicas": {}}}}
     manifest["metadata"]["managedFields"] = [fields | entry]
