@@ -63,7 +63,9 @@ app.command("trimtab_cli.bus_users:bus_users", "bus-users", help="Make the NATS 
 app.command("trimtab_cli.forecast.command:forecast", "forecast", help="Forecast a load trace.")
 app.command("trimtab_cli.backtest:backtest", "backtest", help="Compare trimtab with the HPA and others on a trace.")
 app.command(
-    "trimtab_cli.suggest.command:suggest", "suggest", help="Print an SLA for a running workload, or an IHPA for an HPA."
+    "trimtab_cli.suggest.command:suggest",
+    "suggest",
+    help="Print an SLA for a workload, an IHPA for an HPA, or a set for an Agones Fleet.",
 )
 app.command("trimtab_cli.allocate:allocate", "allocate", help="Take a game server.", config=_FROM_ENVIRONMENT)
 app.command(
