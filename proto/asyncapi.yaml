@@ -11,31 +11,6 @@ info:
     any other byte outside `A-Z a-z 0-9 -` as `=XX`. A channel marked `x-internal` may change with any release.
 defaultContentType: application/json
 channels:
-  assignments:
-    address: trimtab.v1.assignments.{node}
-    summary: The containers that one node's agent is to read.
-    parameters:
-      node: {}
-    messages:
-      Assignment:
-        payload:
-          $ref: internal/Assignment.schema.json
-    x-stream: trimtab-agents
-    x-internal: true
-    x-format: 1
-  readings:
-    address: trimtab.v1.readings.{node}.{occasion}
-    summary: What one node's agent has read.
-    parameters:
-      node: {}
-      occasion: {}
-    messages:
-      NodeReadings:
-        payload:
-          $ref: internal/NodeReadings.schema.json
-    x-stream: trimtab-agents
-    x-internal: true
-    x-format: 1
   signals:
     address: trimtab.v1.signals.{node}
     summary: The samples and the usage of one node's managed containers.
@@ -599,6 +574,31 @@ channels:
     x-stream: trimtab-allocations
     x-internal: true
     x-format: 2
+  assignments:
+    address: trimtab.v1.assignments.{node}
+    summary: The containers that one node's agent is to read.
+    parameters:
+      node: {}
+    messages:
+      Assignment:
+        payload:
+          $ref: internal/Assignment.schema.json
+    x-stream: trimtab-agents
+    x-internal: true
+    x-format: 1
+  readings:
+    address: trimtab.v1.readings.{node}.{occasion}
+    summary: What one node's agent has read.
+    parameters:
+      node: {}
+      occasion: {}
+    messages:
+      NodeReadings:
+        payload:
+          $ref: internal/NodeReadings.schema.json
+    x-stream: trimtab-agents
+    x-internal: true
+    x-format: 1
   decisions:
     address: trimtab.v1.decisions.{kind}.{namespace}.{name}
     summary: The decisions about one object, oldest first.

@@ -1,6 +1,6 @@
 """Cgroup trees in a folder, for the agent to read.
 
-The files' text is a kernel's: `tests/unit/agent/recorded` has one tree of each version. The paths of the layouts are
+Those in `tests/unit/agent/recorded` are a kernel's. The others are made here, and the paths of their layouts are
 written from the sources of the kubelet, containerd, CRI-O and crun.
 """
 

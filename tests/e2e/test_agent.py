@@ -15,6 +15,11 @@ from trimtab_sandbox.startup import answers
 from trimtab_sandbox.workload import Workload
 
 UNUSED = ("horizontal", "gameserver", "simulator", "workbench", "console")
+WRITABLE = """
+import os
+for folder, _, files in os.walk("/host/cgroup"):
+    print(*(name for name in files if os.access(f"{folder}/{name}", os.W_OK)))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -35,10 +40,7 @@ def test_it_has_no_privilege_but_to_read_the_tree(installed):
     mounts = [line.split() for line in in_agent(installed, "cat", "/proc/1/mounts").splitlines()]
     assert not [mount for mount in mounts if "serviceaccount" in mount[1]]
     assert next(mount[3] for mount in mounts if mount[1] == "/host/cgroup").startswith("ro,")
-    assert (
-        in_agent(installed, "find", "/host/cgroup", "-type", "f", "-writable", "!", "-name", "cgroup.event_control")
-        == ""
-    )
+    assert set(in_agent(installed, "python", "-c", WRITABLE).split()) <= {"cgroup.event_control"}  # v1's is for anyone
 
 
 @pytest.mark.timeout(600)

@@ -77,6 +77,7 @@ def _publishes(role: Role) -> Iterator[str]:
             _api(f"STREAM.{verb}", stream) for stream in STREAMS for verb in ("INFO", "CREATE", "UPDATE", "DELETE")
         )
         yield from (_api(f"STREAM.MSG.{verb}", CLUSTER) for verb in ("GET", "DELETE"))
+        yield _api("STREAM.MSG.GET", NOTICES.stream)  # so that `trimtab status` runs in its container
 
 
 def _following(streams: Iterable[Stream]) -> Iterator[str]:

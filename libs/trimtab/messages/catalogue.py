@@ -15,8 +15,6 @@ from trimtab.messages.signals import SIGNALS
 from trimtab.messages.subject import Subject
 
 SUBJECTS: tuple[Subject[Any], ...] = (
-    ASSIGNMENTS,
-    READINGS,
     SIGNALS,
     PROPOSED,
     GRANTED,
@@ -27,7 +25,9 @@ SUBJECTS: tuple[Subject[Any], ...] = (
     LEASES,
     NOTICES,
     *allocation.SUBJECTS,
-    DECISIONS,  # its stream comes last, since NATS sets room aside for it
+    ASSIGNMENTS,  # its stream and the journal come last, since NATS sets room aside for them
+    READINGS,
+    DECISIONS,
     MENTIONS,
 )
 CALLS = (*questions.CALLS, *allocation.CALLS)

@@ -14,6 +14,19 @@ def read(name, root):
     return {id_: (each.limits(), each.counters(None, exact=True)) for id_, each in cgroups.items()}
 
 
+def test_cgroup_v1_with_pressure_from_the_tree_beside_it(tmp_path):
+    """Two loops ran into a quota of 500m, after 8 MiB were written to a file."""
+    ((limits, counters),) = read("v1", tmp_path).values()
+    assert (limits.quotas, limits.memory, counters.cpu, counters.cpu_pressure) == (
+        (0.5, None),
+        None,
+        0.339472431,
+        0.441914,
+    )
+    assert counters.throttling == (Throttling(8, 6, 0.695015329), Throttling())
+    assert (counters.memory.working_set, counters.memory.needed, counters.oom_kills) == (81_920, 73_728, 0)
+
+
 def test_cgroup_v2(tmp_path):
     limited, under_crun, killed = (each for _, each in sorted(read("v2", tmp_path).items()))
     limits, counters = limited
