@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from opentelemetry import trace
 from opentelemetry.context import Context
 
+from trimtab.api.pod_address import BadTargetError
 from trimtab.bus.connection import TooLargeError
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
@@ -24,7 +25,6 @@ from trimtab.messages.agents import (
 )
 from trimtab.messages.notices import AgentCoverage
 from trimtab.messages.signals import SIGNALS, NodeSignals, Signal
-from trimtab.metrics.endpoints import endpoint_of
 from trimtab.runtime import clock
 from trimtab.runtime.jobs import all_of
 from trimtab.runtime.partitions import partition_of
@@ -135,5 +135,8 @@ class Collector:
 
 
 def _assigned(managed: ManagedPod) -> AssignedContainer:
-    endpoint = endpoint_of(managed.pod, managed.policy.source, managed.policy.port)
+    try:
+        endpoint = managed.endpoint
+    except BadTargetError:  # the sampler names it
+        endpoint = None
     return AssignedContainer(managed.runtime_id, f"{managed.key}/{managed.container.name}", endpoint)

@@ -7,6 +7,7 @@ import aiohttp
 
 from trimtab.api import duration
 from trimtab.api.kinds import POD
+from trimtab.api.pod_address import BadTargetError
 from trimtab.matching.managed_pod import ManagedPod
 from trimtab.matching.pod_matcher import PodMatcher
 from trimtab.messages.agents import ContainerReading
@@ -14,6 +15,7 @@ from trimtab.messages.samples import Sample, Usage
 from trimtab.messages.signals import Signal
 from trimtab.metrics import kubernetes, measurements
 from trimtab.metrics.config import MetricsConfig
+from trimtab.metrics.endpoints import EndpointScraper
 from trimtab.metrics.plausibility import plausible_kernel_usage, plausible_sample, plausible_usage
 from trimtab.metrics.prometheus import Prometheus
 from trimtab.metrics.shared_calls import SharedCall, SharedCalls, fresh
@@ -41,6 +43,7 @@ class Sampler:
         self._faults, self._fault_lasts = service.faults, _FAULT_PERIODS * period
         self._matcher, self._config, self._calls = matcher, config, SharedCalls(period)
         self._sources = {name: source(Clients(service.kube, self._calls)) for name, source in SOURCES.items()}
+        self._endpoints = EndpointScraper()
         self._prometheus = Prometheus(config.prometheus, session) if config.prometheus else None
         self._usage_window = config.prometheus.usage_window if config.prometheus and config.prometheus.usage else None
 
@@ -58,7 +61,7 @@ class Sampler:
                 sample = plausible_sample(self._sample_in(reading) or await self._sample(managed))
             except MalformedError as error:
                 problem = self.blame(managed, str(error))
-            except SourceError as error:
+            except (SourceError, BadTargetError) as error:
                 self._problems.skipped("metrics", str(managed.pod.key), str(error))
                 sample, problem = None, str(error)
         usage = usage or await self._usage(managed)
@@ -81,6 +84,7 @@ class Sampler:
 
     def forget_idle(self) -> None:
         self._calls.forget_idle()
+        self._endpoints.forget_idle()
         for source in self._sources.values():
             source.forget_idle()
 
@@ -90,6 +94,8 @@ class Sampler:
 
     async def _sample(self, managed: ManagedPod) -> Sample:
         policy = managed.policy
+        if policy.scrape and managed.endpoint:
+            return await self._endpoints.sample(managed.endpoint, self._calls.patience)
         if source := self._sources.get(policy.source):
             return await source.sample(managed.pod, policy.port)
         answer, _ = await self._ask_prometheus(managed).answer()

@@ -44,7 +44,8 @@ def by_usage(name, app):
 
 @pytest.mark.timeout(600)
 async def test_the_cpu_quota_follows_real_load_and_latency_returns_under_the_target(installed, capsys):
-    pod, url = deploy(installed, "hashing", hashing(COST_MS, "400m"), proxy()), installed.url_of(NODE_PORTS[0])
+    sidecar = proxy() | {"resources": guaranteed("250m", "128Mi")}  # so that the pod is Guaranteed
+    pod, url = deploy(installed, "hashing", hashing(COST_MS, "400m"), sidecar), installed.url_of(NODE_PORTS[0])
     quotas, lines = {}, []
     await eventually(partial(answers, url), lambda _: True)  # kube-proxy trails readiness
     for phase, (rate, seconds) in PHASES.items():

@@ -14,9 +14,13 @@ from trimtab import scheduling
 from trimtab.api import duration, quantity
 from trimtab.api.game.ids import Ids
 from trimtab.api.horizontal.fields import ReplicaCron
+from trimtab.api.scrape import Scrape
 from trimtab.api.selector_text import parse_selector, spell_selector
 from trimtab.errors import InputError
+from trimtab.messages.agents import Page
 from trimtab.messages.subject import escape, unescape
+from trimtab.metrics.pages.window import PageWindow
+from trimtab.metrics.source import SourceError
 from trimtab_gameserver.qualities.template import TemplateError, render
 from trimtab_horizontal.cron import schedule_at
 from trimtab_proxy.bodies import ChunkedBody, FramingError
@@ -176,3 +180,28 @@ def chunked_bodies(content):
             return sum(body.take(content[at : at + size]) for at in range(0, len(content), size)), body.is_complete
 
     assert framed(1) == framed(7) == framed(len(content) + 1)
+
+
+@_target(
+    '# TYPE a_ms histogram\na_ms_bucket{code="500",le="5"} 1 # {t="}"} 2\na_ms_bucket{le="+Inf",code="500"} 3\n'
+    'a_ms_sum{code="500",} 4e1 17\na_ms_count{code="500"} 3\nopen{path="\\"\\n"} 2\n# EOF\n',
+    'a_ms_count 2\na_ms_sum 1\na_ms_bucket{le="0"} 1\n\f\na_ms_count 9\na_ms_sum 7\na_ms_bucket{le="0"} 5\n',
+)
+def metrics_pages(content):
+    """A form feed parts one page from the next. How a page is cut into pieces makes no difference."""
+
+    def samples(size):
+        window, found = PageWindow(Page(Scrape(histogram="a_ms", in_flight="open"), "", 0.005, 90)), []
+        for number, page in enumerate((b"", *content.split(b"\f"))):
+            with suppress(SourceError):
+                totals = window.blank()
+                for at in range(0, len(page), size):
+                    totals.feed(page[at : at + size])
+                found.append(window.sample(totals, _NOW, 5 * number))
+        return found
+
+    assert samples(7) == samples(len(content) + 1)
+    for sample in samples(7):
+        assert 0 <= (sample.error_rate or 0) <= sample.throughput < math.inf
+        assert 0 <= sample.response_time < math.inf
+        assert 0 <= sample.percentile_time < math.inf

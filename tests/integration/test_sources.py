@@ -7,6 +7,7 @@ from functools import partial
 import aiohttp
 import pytest
 from aiohttp import web
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
 
 from tests.integration.site import fetch
 from tests.waiting import eventually, throughout
@@ -119,6 +120,36 @@ async def test_a_sidecar_that_hangs_or_talks_nonsense_holds_its_own_pod_and_no_o
         if "collector" in name
     ]
     assert any('trimtab_skipped_total{source="metrics"}' in page for page in pages)
+
+
+async def test_a_pods_own_histogram_drives_a_percentile_and_a_malformed_page_holds_its_pod_alone(site):
+    port, registry = free_port(), CollectorRegistry()
+    times = Histogram("work_seconds", "Time.", ["path"], registry=registry)
+    metric = {"responseTime": "250m", "percentile": 95, "port": port, "scrape": {"histogram": "work_seconds"}}
+    for name in ("web", "babbles"):
+        await site.deploy(name, cpu="300m", rate=10, metric=metric, maxResources={"cpu": "500m"})
+    (exports,), (babbles,) = await site.pods("web"), await site.pods("babbles")
+
+    async def answer(request):
+        if request.host.startswith(f"{babbles.status.pod_ip}:"):
+            return web.Response(text="work_seconds_count{")
+        for seconds in [0.1] * 16 + [0.9] * 2:  # the mean meets the target
+            times.labels("/cart").observe(seconds)
+        for _ in range(100):  # and with these, so would the percentile
+            times.labels("/healthz").observe(0.001)
+        return web.Response(body=generate_latest(registry))
+
+    apps = web.Application(), web.Application()
+    for app in apps:
+        app.router.add_get("/metrics", answer)
+    async with serving(apps[0], exports.status.pod_ip, port), serving(apps[1], babbles.status.pod_ip, port):
+        await eventually(site.cpu, lambda cpu: cpu > 300)
+        await eventually(site.status, lambda status: status.observed in ("887ms", "888ms"))
+        await eventually(
+            partial(site.condition, "Ready", "NoSamples", "babbles"), lambda ready: "malformed" in ready.message
+        )
+    causes = [line["cause"] for lines in site.logged("collector", str(babbles.key)) for line in lines]
+    assert sum("malformed" in cause for cause in causes) == 1
 
 
 async def test_the_consoles_charts_go_back_into_prometheus_or_do_without_it(site, prometheus_url):

@@ -35,7 +35,7 @@ def test_the_sla(page):
 
 
 def test_the_metrics_examples(tmp_path):
-    (tmp_path / "metrics.yaml").write_text(example("docs/metrics.md", "yaml"))
+    (tmp_path / "metrics.yaml").write_text(example("docs/metrics.md", "yaml", 2))
     assert load_config(tmp_path / "metrics.yaml", None).source_names == ("sidecar", "customMetrics", "istio", "app")
     assert msgspec.json.decode(example("docs/metrics.md", "json"), type=SidecarReply).sample(NOW).window == 30
 

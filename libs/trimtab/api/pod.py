@@ -33,6 +33,17 @@ class ContainerPort(Model, frozen=True):
     name: str = ""
 
 
+class ProbeRequest(Model, frozen=True):
+    path: str = "/"
+
+
+class ContainerProbe(Model, frozen=True):
+    """Enough to tell its requests from real ones. Its headers and commands are not read."""
+
+    http_get: ProbeRequest | None = None
+    period_seconds: int = 10
+
+
 class Container(Model, frozen=True):
     name: str
     image: str = ""
@@ -40,6 +51,13 @@ class Container(Model, frozen=True):
     resize_policy: tuple[ResizePolicy, ...] = ()
     restart_policy: str = ""
     ports: tuple[ContainerPort, ...] = ()
+    startup_probe: ContainerProbe | None = None
+    liveness_probe: ContainerProbe | None = None
+    readiness_probe: ContainerProbe | None = None
+
+    @property
+    def probes(self) -> list[ContainerProbe]:
+        return [probe for probe in (self.startup_probe, self.liveness_probe, self.readiness_probe) if probe]
 
     @property
     def is_sidecar(self) -> bool:

@@ -98,6 +98,21 @@ class Kube:
         async with place, self._open(method, path, query or {}, _TIMEOUT, body, content_type) as response:
             return cut_deep_values(await response.read())
 
+    async def proxied(self, path: str, accept: str, limit: int, seconds: float) -> bytes:
+        """What a pod answers through the API server's proxy. Empty unless that is a 200 of at most `limit` bytes."""
+        timeout, body = aiohttp.ClientTimeout(total=seconds), bytearray()
+        async with (
+            self._connection(("Accept", accept)) as connection,
+            self._session.get(self.host + path, timeout=timeout, allow_redirects=False, **connection) as response,
+        ):
+            if response.status != 200:
+                return b""
+            async for chunk in response.content.iter_any():
+                body += chunk
+                if len(body) > limit:
+                    return b""
+        return bytes(body)
+
     async def get(self, kind: Kind[T], key: Key) -> T | None:
         """Raises UnreadableError, as do the writes if their reply cannot be read."""
         with ignoring(404):

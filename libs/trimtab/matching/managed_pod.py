@@ -16,6 +16,8 @@ from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.api.workload_size import workload_size_key
 from trimtab.capacity.cohort import revision_of
 from trimtab.matching.ownership import count_owner
+from trimtab.messages.agents import Endpoint
+from trimtab.metrics.endpoints import endpoint_of, page_of
 from trimtab.sizing.observation import ContainerFacts
 from trimtab.sizing.policy import Policy
 
@@ -54,6 +56,13 @@ class ManagedPod:
         """What its cgroup is named after. Empty if its pod's status has none."""
         status = self.pod.container_status(self.container.name)
         return status.container_id.rpartition("://")[2][:_LONGEST_ID] if status else ""
+
+    @cached_property
+    def endpoint(self) -> Endpoint | None:
+        """None if its source is not the pod itself. Raises BadTargetError."""
+        policy = self.policy
+        page = page_of(self.pod, policy.scrape, policy.target, policy.percentile) if policy.scrape else None
+        return endpoint_of(self.pod, policy.source, policy.port, page)
 
     @cached_property
     def count_owner(self) -> ServiceLevelAgreement:

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from trimtab.api import quantity
 from trimtab.api.size import RESOURCES, UNBOUNDED, Resource, ResourceList
-from trimtab.api.sla import UTILISATION, SlaSpec
+from trimtab.api.sla import UTILISATION, MetricRequirement, SlaSpec
 from trimtab.errors import InputError
+from trimtab.metrics.endpoints import SCRAPE, SIDECAR
+from trimtab.metrics.pages.presets import recipe_of
 from trimtab.metrics.sidecar_format import PORT
 from trimtab.sizing.constants import SMALLEST_CPU
 from trimtab.sizing.laws import DEFAULT_LAW, LAWS
@@ -20,18 +22,13 @@ def policy_of(spec: SlaSpec, sources: Sequence[str], default_source: str, histog
     spec.service.selector.validate("spec.service.selector")
     if not spec.service.container:
         raise InputError("spec.service.container", "it is empty", "name the container to resize")
-    source, port = spec.metric.source or default_source, PORT if spec.metric.port is None else spec.metric.port
-    if source not in sources:
-        cause = f"{source[:60]!r} is not a source on this cluster"
-        raise InputError("spec.metric.source", cause, f"use one of {', '.join(sources)}, or ask the administrator")
-    if not 0 < port < 65536:
-        raise InputError("spec.metric.port", f"{port} is not a port")
+    source, port = _source(spec.metric, sources, default_source), _port(spec.metric)
     _check_replicas(spec)
     _check_ranges(spec)
     by_usage = spec.metric.response_time is None and spec.metric.cpu_utilization is not None
-    if spec.metric.percentile is not None and (by_usage or source not in histograms):
+    if spec.metric.percentile is not None and (by_usage or not (spec.metric.scrape or source in histograms)):
         cause = "there is no responseTime" if by_usage else f"the source {source} has no histogram"
-        remedy = "set one" if by_usage else f"use {' or '.join(histograms) or 'a source in Prometheus'}"
+        remedy = "set one" if by_usage else f"use {' or '.join((*histograms, 'spec.metric.scrape'))}"
         raise InputError("spec.metric.percentile", cause, f"{remedy}, or remove the percentile")
     return Policy(
         container=spec.service.container,
@@ -39,6 +36,7 @@ def policy_of(spec: SlaSpec, sources: Sequence[str], default_source: str, histog
         law=spec.recommender_logic if spec.recommender_logic in LAWS and not by_usage else DEFAULT_LAW,
         source=USAGE_ALONE if by_usage else source,
         port=port,
+        scrape=None if by_usage else spec.metric.scrape,
         preview=spec.mode == "Preview",
         scales_limits=spec.controlled_values == "RequestsAndLimits",
         cpu=_bounds(spec, "cpu"),
@@ -63,13 +61,15 @@ def unsupported_fields(spec: SlaSpec, policy: Policy) -> Iterator[str]:
         yield "spec.minReplicas: a workload is never scaled to zero; 1 is used"
     if not policy.has_latency and (spec.metric.source or spec.recommender_logic in LAWS.keys() - {DEFAULT_LAW}):
         yield "spec.metric.source and spec.recommenderLogic: with no responseTime, only usage is read"
+    if spec.metric.scrape and not policy.has_latency:
+        yield "spec.metric.scrape: with no responseTime, only usage is read"
     if not LAWS[policy.law].models_the_queue and spec.metric.cpu_utilization is not None:
         yield "spec.metric.cpuUtilization: only queueModel keeps to it"
     if spec.recommender_logic and spec.recommender_logic not in LAWS:
         known = ", ".join(LAWS)
         yield f"spec.recommenderLogic: {spec.recommender_logic[:60]!r} is not one of {known}; queueModel is used"
-    if spec.metric.port is not None and policy.source != "sidecar":
-        yield "spec.metric.port: only the sidecar source has a port"
+    if spec.metric.port is not None and policy.source != SIDECAR and not policy.scrape:
+        yield "spec.metric.port: only the sidecar and scrape sources have a port"
     for field, resources in _resource_lists(spec).items():
         for name in sorted(resources.keys() - set(RESOURCES)):
             yield f"spec.{field}.{name[:60]}: only cpu and memory are resized"
@@ -97,6 +97,29 @@ def _futile(spec: SlaSpec, policy: Policy) -> Iterator[str]:
     for resource, bounds in (("cpu", policy.cpu), ("memory", policy.memory)):
         if bounds.default and bounds.clamp(bounds.default) != bounds.default:
             yield f"spec.defaultResources.{resource}: it is outside the bounds, and the nearer one is used"
+
+
+def _source(metric: MetricRequirement, sources: Sequence[str], default: str) -> str:
+    source = metric.source or (SCRAPE if metric.scrape else default)
+    if metric.scrape and source != SCRAPE:
+        raise InputError(
+            "spec.metric.source", f"{source[:60]!r} is named beside spec.metric.scrape", "keep one of them"
+        )
+    if metric.scrape or source in sources:
+        return source
+    if source == SCRAPE:
+        raise InputError("spec.metric.scrape", "it is missing", "give it a preset or a histogram")
+    remedy = f"use one of {', '.join(sources)}, set spec.metric.scrape, or ask the administrator"
+    raise InputError("spec.metric.source", f"{source[:60]!r} is not a source on this cluster", remedy)
+
+
+def _port(metric: MetricRequirement) -> int:
+    usual = recipe_of(metric.scrape).port if metric.scrape else PORT
+    if metric.port is None and not usual:
+        raise InputError("spec.metric.port", "it is missing", "give the port of the pod's metrics page")
+    if metric.port is not None and not 0 < metric.port < 65536:
+        raise InputError("spec.metric.port", f"{metric.port} is not a port")
+    return metric.port or usual
 
 
 def _target(written: quantity.Quantity | None) -> float:

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from trimtab.api.meta import Model, Time
+from trimtab.api.scrape import Scrape
 from trimtab.messages.samples import Sample, Usage
 from trimtab.messages.subject import Stream, Subject
 
@@ -14,12 +15,24 @@ RuntimeId = Annotated[str, Meta(max_length=128, description="The container's ID 
 _Cause = Annotated[str, Meta(max_length=300)]
 
 
+class Page(Model, frozen=True):
+    """How to make samples of one pod's Prometheus page."""
+
+    scrape: Scrape
+    life: Annotated[str, Meta(description="It changes when the pod's counters may have begun again.")] = ""
+    target: Annotated[float, Meta(description="Seconds.")] = 0
+    percentile: Annotated[float, Meta(description="0 for the mean alone.")] = 0
+    probe_paths: tuple[str, ...] = ()
+    probe_rate: Annotated[float, Meta(description="The kubelet's HTTP probes in a second.")] = 0
+
+
 class Endpoint(Model, frozen=True):
     """Where a pod serves its own samples, and all that it takes to read them."""
 
     source: str
     address: str
     port: int
+    page: Page | None = None
 
 
 class AssignedContainer(Model, frozen=True):

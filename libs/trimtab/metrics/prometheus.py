@@ -14,7 +14,7 @@ from trimtab.errors import InputError
 from trimtab.metrics.completeness import Completeness
 from trimtab.metrics.config import PrometheusConfig
 from trimtab.metrics.promql import Series
-from trimtab.metrics.source import SourceError, bounded_body
+from trimtab.metrics.source import SourceError
 
 _REPLY_LIMIT = 32 * 1024 * 1024
 # Thanos and VictoriaMetrics otherwise answer from whichever of their stores are up.
@@ -88,7 +88,7 @@ class Prometheus:
         ) as response:
             if response.status not in (200, 400, 422):
                 raise SourceError(f"{self._name} answered {response.status}")
-            return response.status, await bounded_body(response, _REPLY_LIMIT)
+            return response.status, await _bounded_body(response, _REPLY_LIMIT)
 
     def _headers(self, namespace: str) -> dict[str, str]:
         """Secrets are read each time, so that they can be rotated."""
@@ -100,3 +100,12 @@ class Prometheus:
             secret = f"{auth.username}:{Path(auth.password_file).read_text().strip()}"
             headers["Authorization"] = f"Basic {base64.b64encode(secret.encode()).decode()}"
         return headers
+
+
+async def _bounded_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > limit:
+            raise SourceError(f"the reply is larger than {limit // 1024} KiB")
+    return bytes(body)

@@ -11,6 +11,7 @@ import msgspec
 from trimtab.api import duration
 from trimtab.api.meta import Model
 from trimtab.messages.samples import Sample, Usage
+from trimtab.metrics.buckets import bucket_ratio
 from trimtab.metrics.config import Queries
 from trimtab.metrics.name_patterns import query_naming
 from trimtab.metrics.source import Answer, Scope, checked
@@ -63,7 +64,7 @@ def query_for(scope: Scope, queries: Queries | None, usage_window: str | None) -
 def samples_in(result: list[Series], scope: Scope, queries: Queries) -> Answer[Sample]:
     answer, window = Answer[Sample](), duration.seconds(queries.window)
     edges = (series.metric.get("le", "") for series in result if series.metric.get(_SIGNAL) == "buckets")
-    bucket_ratio = _bucket_ratio(edges, scope.target) if "buckets" in _signals(queries, scope) else None
+    ratio = bucket_ratio(map(_number, edges), scope.target) if "buckets" in _signals(queries, scope) else None
     for pod, signals in _by_pod(result, scope, queries.signals().keys() - {"buckets"}, answer.problems).items():
         if "requestRate" not in signals and _is_time(signals.get("sampleTime")):
             answer.without_rate[pod] = signals["sampleTime"]
@@ -77,7 +78,7 @@ def samples_in(result: list[Series], scope: Scope, queries: Queries) -> Answer[S
                 error_rate=signals.get("errorRate", 0.0) if queries.error_rate else None,  # no errors, no series
                 in_flight=signals.get("inFlight"),
                 percentile_time=(signals["percentileTime"] if rate else 0.0) if scope.percentile else None,
-                bucket_ratio=bucket_ratio,
+                bucket_ratio=ratio,
             )
             answer.found[pod] = checked(sample)
         except KeyError as error:
@@ -141,14 +142,6 @@ def _by_pod(
             problems[pod] = f"the query {signal} gave several series for one pod; aggregate it by (pod)"
         pods[pod][signal] = _number(series.value[1])
     return {pod: signals for pod, signals in pods.items() if pod not in problems}
-
-
-def _bucket_ratio(edges: Iterable[str], target: float) -> float:
-    """How coarse the buckets are at the target. Outside the finite edges, a histogram says nothing."""
-    finite = [edge for edge in map(_number, edges) if 0 < edge < math.inf]
-    below = max((edge for edge in finite if edge <= target), default=0)
-    above = min((edge for edge in finite if edge >= target), default=math.inf)
-    return min(above / below, 1000) if below else 1000
 
 
 def _number(text: str) -> float:

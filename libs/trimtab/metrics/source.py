@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-import aiohttp
 import msgspec
 
 from trimtab.messages.samples import Sample, Usage
@@ -21,6 +20,10 @@ class SourceError(Exception):
 
 class MalformedError(SourceError):
     """One pod's own figures make no sense, so that pod is at fault."""
+
+
+class OversizeError(MalformedError):
+    """One pod serves more than is read."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,3 @@ def checked(measurement: M) -> M:
     if not measurement.window:
         raise ValueError("its window is empty")
     return msgspec.convert(msgspec.to_builtins(measurement), type(measurement))
-
-
-async def bounded_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
-    body = bytearray()
-    async for chunk in response.content.iter_any():
-        body += chunk
-        if len(body) > limit:
-            raise SourceError(f"the reply is larger than {limit // 1024} KiB")
-    return bytes(body)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from trimtab.api.scrape import Scrape
 from trimtab.api.size import UNBOUNDED
 from trimtab.api.sla import UTILISATION, MemoryPolicy
 from trimtab.sizing.laws import DEFAULT_LAW
@@ -26,6 +27,7 @@ class Policy:
     source: str
     law: str = DEFAULT_LAW
     port: int = 0
+    scrape: Scrape | None = None
     preview: bool = False
     scales_limits: bool = True
     cpu: Bounds = field(default_factory=Bounds)

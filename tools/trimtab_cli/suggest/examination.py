@@ -22,6 +22,7 @@ from trimtab.matching.ownership import selected
 from trimtab.messages.samples import Sample
 from trimtab.metrics import kubernetes, measurements
 from trimtab.metrics.config import MetricsConfig
+from trimtab.metrics.endpoints import SCRAPE
 from trimtab.metrics.sidecar_format import PATH, PORT, SidecarReply
 from trimtab.metrics.source import Scope, SourceError
 from trimtab.metrics.sources import CUSTOM_METRICS, SIDECAR
@@ -29,6 +30,7 @@ from trimtab.runtime import clock
 from trimtab_cli.existence import absence
 from trimtab_cli.output import progress
 from trimtab_cli.owners import read_owners
+from trimtab_cli.suggest.pages import PodPages, find_pages
 from trimtab_cli.suggest.readings import Reading
 from trimtab_cli.suggest.rivals import read_rivals, readable
 from trimtab_cli.suggest.selection import main_container, main_service
@@ -89,7 +91,8 @@ async def examine(
     main_service(key, pods[0], services)
 
     scope = Scope(key.namespace, container, tuple(sorted(pod.key.name for pod in pods)), target=1)
-    source, readings = await _watch(kube, config, scope, pods if measuring else [], seconds)
+    pages = await find_pages(kube, pods[:_MOST_SCRAPED])
+    source, readings = await _watch(kube, config, scope, pages, pods if measuring else [], seconds)
 
     fronts = [each for each in services if each.selects(pods[0].metadata.labels)]
     agreements = [
@@ -110,7 +113,9 @@ async def examine(
         services=services,
         words=next(launch.words for launch in launches if launch.name == container),
         source=source,
+        export=pages.export if pages and source == SCRAPE else None,
         readings=readings,
+        measuring_sidecar=measuring[0] if measuring else "",
         largest_node=max(
             (amount_of(node.status.allocatable, "cpu") for node in await readable(kube, NODE, "")), default=0
         ),
@@ -122,27 +127,29 @@ async def examine(
 
 
 async def _watch(
-    kube: Kube, config: MetricsConfig, scope: Scope, with_sidecars: list[Pod], seconds: float
+    kube: Kube, config: MetricsConfig, scope: Scope, pages: PodPages | None, with_sidecars: list[Pod], seconds: float
 ) -> tuple[str, list[Reading]]:
     """The first source that has samples, and evenly spaced readings of it."""
     count = max(_FEWEST_READINGS, math.ceil(seconds / _MOST_BETWEEN_READINGS) + 1) if seconds else 1
     samples, usages = [], []
+    if pages:
+        await pages.start()
     for number in range(1, count + 1):
         if number > 1:
             await asyncio.sleep(seconds / (count - 1))
         if seconds:
             progress(f"Watching its metrics for {duration.spell(seconds)}: reading {number} of {count}")
-        samples.append(await _samples(kube, config, scope, with_sidecars))
+        samples.append(await _samples(kube, config, scope, pages, with_sidecars))
         usages.append(await read_usage(kube, config, scope.namespace, scope.container, scope.pods))
     source = next((name for name in samples[0] if any(each[name] for each in samples)), "")
     return source, [Reading(each.get(source, {}), usage) for each, usage in zip(samples, usages, strict=True)]
 
 
 async def _samples(
-    kube: Kube, config: MetricsConfig, scope: Scope, with_sidecars: list[Pod]
+    kube: Kube, config: MetricsConfig, scope: Scope, pages: PodPages | None, with_sidecars: list[Pod]
 ) -> dict[str, dict[str, Sample]]:
-    """By source, in order of preference: the sidecar, the administrator's, the preset, the custom metrics API."""
-    sources = {SIDECAR: await _from_sidecars(kube, with_sidecars)}
+    """By source, in order of preference: the pods' page or sidecar, Prometheus, the custom metrics API."""
+    sources = {SCRAPE: await pages.samples() if pages else {}, SIDECAR: await _from_sidecars(kube, with_sidecars)}
     if config.prometheus:
         async with prometheus_at(config.prometheus) as prometheus:
             for name, queries in reversed(config.queries.items()):

@@ -17,6 +17,7 @@ from trimtab.api.pod_health import is_down
 from trimtab.api.quantity import Quantity, spell
 from trimtab.api.size import Size
 from trimtab.errors import InputError
+from trimtab_cli.suggest.discovery import Export
 from trimtab_cli.suggest.readings import Load, Reading, judge
 from trimtab_cli.suggest.selection import lasting_labels, main_service
 
@@ -24,6 +25,10 @@ _MEBIBYTE = 2**20
 _UTILISATION = 70  # percent, for a service with no latency metric
 _FEWEST_REQUESTS = 1  # a second; fewer are mostly probes, which are faster than real requests
 _SHORTEST_TARGET = 0.02  # seconds; a node's scheduling noise would miss a shorter one at any size
+_TO_BE_MEASURED = (
+    "export a latency histogram on a port named metrics, give --prometheus-url, "
+    "or as a last resort add the measuring sidecar (20m and 64Mi for 50 requests/s)"
+)
 _JVM_WARM_UP = 120  # seconds
 _FIXED_THREADS = ("GOMAXPROCS", "WEB_CONCURRENCY", "TOKIO_WORKER_THREADS", "DOTNET_PROCESSOR_COUNT", "OMP_NUM_THREADS")
 _JVM = re.compile(
@@ -40,6 +45,8 @@ class Findings:
     services: Sequence[Service]  # all of the namespace
     words: Sequence[str] = ()  # the container's image, command and the names of its variables
     source: str = ""  # of the readings' samples
+    export: Export | None = None  # if that is the pods' own page
+    measuring_sidecar: str = ""  # the container's name
     readings: Sequence[Reading]  # oldest first
     largest_node: int = 0  # millicores
     rivals: Sequence[str] = ()
@@ -133,10 +140,12 @@ def _metric(found: Findings, target: float | None) -> tuple[dict[str, Any], list
         seconds = target or _target_for(load)
         now = f"{duration.spell(load.response_time)} at {load.rate:,.0f} requests/s" if load.rate else "unknown"
         why = "as given" if target else "at least twice that; set what your users need"
-        metric = {"responseTime": f"{1000 * seconds:f}".rstrip("0").rstrip(".") + "m", "source": found.source}
+        metric = {"responseTime": f"{1000 * seconds:f}".rstrip("0").rstrip(".") + "m"}
+        metric |= found.export.fields if found.export else {"source": found.source}
+        notes += _about_export(found)
         return metric, [*notes, f"The mean response time is {now}. The target is {duration.spell(seconds)}, {why}."]
     if target:
-        remedy = "give --prometheus-url, add the measuring sidecar, or leave --target out"
+        remedy = f"leave --target out, or {_TO_BE_MEASURED}"
         raise InputError("--target", "no source has the response times of these pods", remedy)
 
     if not found.source:
@@ -148,10 +157,16 @@ def _metric(found: Findings, target: float | None) -> tuple[dict[str, Any], list
     if not any(reading.usage for reading in found.readings):
         remedy = remedy or "install metrics-server or give --prometheus-url, and let the pods run for a minute"
         raise InputError(str(found.key), f"{why}, and its CPU usage cannot be read", remedy)
-    notes.append(
-        f"The target is CPU utilisation, since {why}." + (f" For a latency target, {remedy}." if remedy else "")
-    )
+    remedy = remedy or _TO_BE_MEASURED
+    notes.append(f"The target is CPU utilisation, since {why}. For a latency target, {remedy}.")
     return {"cpuUtilization": _UTILISATION}, notes
+
+
+def _about_export(found: Findings) -> Iterator[str]:
+    if found.export and found.export.scrape.histogram:
+        yield f"Check that {found.export.scrape.histogram} times incoming requests: it was chosen by its name."
+    if found.export and found.measuring_sidecar:
+        yield f"The pods export their own latency, so this SLA does not need the sidecar {found.measuring_sidecar}."
 
 
 def _target_for(load: Load) -> float:

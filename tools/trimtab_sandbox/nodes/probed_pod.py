@@ -6,13 +6,12 @@ from msgspec import field
 
 from trimtab.api.kinds import POD, Kind
 from trimtab.api.meta import Model
-from trimtab.api.pod import Container, Pod, PodSpec
+from trimtab.api.pod import Container, ContainerProbe, Pod, PodSpec, ProbeRequest
 from trimtab_workload.probes import Probe, ProbeKind
 
 
-class Endpoint(Model, frozen=True):
+class Endpoint(ProbeRequest, frozen=True, kw_only=True):
     port: int | str
-    path: str = "/"
     scheme: str = "HTTP"
 
 
@@ -20,13 +19,12 @@ class Exec(Model, frozen=True):
     command: tuple[str, ...] = ()
 
 
-class ProbeSpec(Model, frozen=True):
+class ProbeSpec(ContainerProbe, frozen=True):
     http_get: Endpoint | None = None
     tcp_socket: Endpoint | None = None
     grpc: Endpoint | None = None
     exec: Exec | None = None
     initial_delay_seconds: int = 0
-    period_seconds: int = 10
     timeout_seconds: int = 1
     success_threshold: int = 1
     failure_threshold: int = 3
