@@ -74,7 +74,7 @@ _AGENTS = Stream(
     ("assignments", "readings"),
     max_age=600,
     internal_format=1,
-    max_bytes=64 * 2**20,
+    max_bytes=16 * 2**20,  # little, since NATS sets it aside; only a collector that gains a node reads what is stored
     acknowledges=False,
 )
 ASSIGNMENTS = Subject("assignments", ("node",), Assignment, _AGENTS, "The containers that one node's agent is to read.")
