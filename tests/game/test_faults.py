@@ -33,7 +33,7 @@ class Walk:
     def __init__(self, arena, seed):
         self.arena, self.seed, self.chance = arena, seed, random.Random(seed)
         self.versions, self.sabotaged, self.matches, self.builds = {}, set(), {}, itertools.count(2)
-        self.in_place = seed % 2 == 0
+        self.in_place, self.ever_reserved = seed % 2 == 0, set()
         for informer in (arena.watch.pods, arena.watch.games, arena.watch.sets):
             informer.on_change(self._note)
 
@@ -61,7 +61,9 @@ class Walk:
         await self.arena.edit(replicas=self.chance.randrange(8))
 
     async def reserve(self):
-        await self.arena.edit(reserveGameServerIds=self.chance.sample(range(8), self.chance.randrange(3)))
+        ids = self.chance.sample(range(8), self.chance.randrange(3))
+        self.ever_reserved.update(ids)
+        await self.arena.edit(reserveGameServerIds=ids)
 
     async def update(self):
         await self.arena.set_template(image=f"game:{next(self.builds)}")
@@ -108,7 +110,8 @@ class Walk:
             owner, games = arena.owner(), arena.games()
             busy = {id_ for id_, game in games.items() if game.ops_state == "Allocated"}
             reserved = Ids.from_entries(owner.spec.reserve_game_server_ids)
-            leaving = {id_ for id_ in busy if id_ in reserved}  # once their matches are over
+            # An id that was reserved during its match has left, even if the reservation has since been lifted.
+            leaving = (busy & self.ever_reserved) - set(Ids.parse(arena.managed()))
             members = [id_ for id_ in games if id_ not in leaving]
             image = owner.spec.game_server_template.spec["containers"][0]["image"]
             return (
