@@ -11,13 +11,14 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from trimtab.forecasting.series import DAY, HOUR
-from trimtab_backtest.contest import Name, Result, best_of, entrants, result_of
+from trimtab_backtest.contest import Name, Result, best_of, cores_ratio, entrants, result_of
 from trimtab_backtest.demand import demand_of
 from trimtab_backtest.scenario import Scenario
 from trimtab_workload.trace import Trace, read_trace
 
 RATE, NODE_CORES = 1000, 16
 ALL: tuple[Name, ...] = ("trimtab", "hpa", "usage", "vpa", "kosmos")
+NEAREST: tuple[Name, ...] = ("trimtab", "hpa", "usage")
 CASES: dict[str, tuple[Scenario, tuple[Name, ...]]] = {
     "reference": (Scenario(), ALL),
     "packed-nodes": (Scenario(mishaps=frozenset({"packed-nodes"})), ALL),
@@ -30,6 +31,10 @@ CASES: dict[str, tuple[Scenario, tuple[Name, ...]]] = {
     "slow-start": (Scenario(start_up=300), ("trimtab", "hpa")),
     "rollout": (Scenario(mishaps=frozenset({"rollout"})), ("trimtab", "hpa")),
     "lost-zone": (Scenario(mishaps=frozenset({"lost-zone"}), survive="Zone"), ("trimtab", "hpa")),
+    "agent": (Scenario(signals="agent"), NEAREST),
+    "prometheus": (Scenario(signals="prometheus"), NEAREST),
+    "quota-bursts": (Scenario(mishaps=frozenset({"quota-bursts"}), signals="agent"), NEAREST),
+    "bursting": (Scenario(mishaps=frozenset({"bursting"}), signals="agent"), ALL),
 }
 
 
@@ -46,7 +51,8 @@ def cell(result: Result, scenario: Scenario, hours: float) -> str:
 
 
 def run(case: str, paths: list[Path], hours: float) -> None:
-    (scenario, policies), over_work, over_hpa = CASES[case], [], []
+    (scenario, policies), over_work = CASES[case], []
+    ratios: dict[Name, list[float]] = {peer: [] for peer in NEAREST[1:] if peer in policies}
     print(f"\n{case}: {'node-hours' if scenario.packed else 'cores'} and late share, each policy at its best")
     print("| trace |", " | ".join(policies), "| trimtab's writes | its CPU seconds |")
     for path in paths:
@@ -59,9 +65,12 @@ def run(case: str, paths: list[Path], hours: float) -> None:
         cells = " | ".join(cell(result, scenario, hours) for result in best.values())
         print(f"| {path.stem} | {cells} | {ours.run.writes:,} | {seconds:.0f} |", flush=True)
         over_work.append(ours.mean_cores / demand.work.mean())
-        over_hpa += [ours.mean_cores / best["hpa"].mean_cores] if "hpa" in best else []
-    against = f", and {geometric_mean(over_hpa):.3f} times the HPA" if over_hpa else ""
-    print(f"In geometric mean, {geometric_mean(over_work):.3f} times the work{against}.", flush=True)
+        for peer, found_so_far in ratios.items():
+            found_so_far += filter(None, [cores_ratio(ours, best[peer])])
+    print(f"In geometric mean, {geometric_mean(over_work):.3f} times the work.", flush=True)
+    for peer, comparable in ratios.items():
+        ratio = f": {geometric_mean(comparable):.3f} times its cores" if comparable else ""
+        print(f"Both trimtab and {peer} are within the late budget on {len(comparable)} of {len(paths)} traces{ratio}.")
 
 
 def main() -> None:

@@ -34,7 +34,7 @@ def over_time(demand: Demand, shown: Sequence[Result], target: float) -> str:
     latency.set(ylabel="response time, ms", yscale="log")
     _plain_numbers(latency.yaxis)
     _draw_cores(cores, demand, shown)
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(loc="outside upper center", ncols=5, frameon=False)
     return _svg(figure)
 
 

@@ -16,6 +16,7 @@ _SHORTEST = 600  # seconds
 _HISTORY = 28 * DAY
 _MOST_CORES = 1e6
 _HOLE = 5  # usual steps between two rows
+_MOST_POINTS = 50  # that are read in one step
 _COST_SPREAD, _COST_DRIFT = 0.1, 0.5
 
 
@@ -26,10 +27,16 @@ class Demand:
     costs: Floats  # CPU seconds for each of them
     history: Series  # cores of work in each minute before the first step; at least one
     warnings: tuple[str, ...] = ()
+    has_seconds: bool = False  # its rows are at most a step apart
 
     @property
     def work(self) -> Floats:
         return self.rates * self.costs
+
+    @property
+    def first_work(self) -> float:
+        """What every policy starts sized for. One step of real seconds may be a lull between two bursts."""
+        return float(self.work[: outlook.STEP // STEP if self.has_seconds else 1].max())
 
 
 def demand_of(trace: Trace, name: str, scenario: Scenario, span: float, mean_rate: float | None) -> Demand:
@@ -38,7 +45,11 @@ def demand_of(trace: Trace, name: str, scenario: Scenario, span: float, mean_rat
         raise InputError(name, f"it spans {trace.duration:.0f} s", "a backtest needs at least 10 minutes of load")
     steps = int(min(span, trace.duration) // STEP)
     begin = trace.duration - steps * STEP
-    smooth = np.interp(begin + STEP * np.arange(steps), trace.seconds, trace.values)
+    is_counted, has_seconds = "real-seconds" in scenario.mishaps, _spacing(trace) <= STEP
+    if is_counted and not has_seconds:
+        cause = f"its rows are {_spacing(trace):.0f} s apart, so it has no real seconds"
+        raise InputError(name, cause, f"give rows at most {STEP} s apart, or leave out --mishap real-seconds")
+    smooth = _load_in_steps(trace, begin, steps)
     if not smooth.any():
         raise InputError(name, f"its last {steps * STEP / HOUR:.3g} h have no load", "choose a longer --duration")
     scale = 1 if mean_rate is None else mean_rate / smooth.mean()
@@ -46,17 +57,30 @@ def demand_of(trace: Trace, name: str, scenario: Scenario, span: float, mean_rat
         raise InputError(name, f"its peak would need {peak:.3g} cores", "lower --mean-rate or --service-time")
 
     chance = np.random.default_rng(scenario.seed)
-    rates = chance.poisson(smooth * scale * STEP) / STEP
+    # Counted arrivals have their chance in them already.
+    rates = smooth * scale if is_counted else chance.poisson(smooth * scale * STEP) / STEP
     if not rates.any():
         raise InputError(name, "no request arrives at this rate", "raise --mean-rate")
     minutes = max(int(min(begin, _HISTORY) // outlook.STEP), 1)
-    before = begin - outlook.STEP * minutes + STEP * np.arange(minutes * outlook.STEP // STEP)
-    earlier = np.interp(before, trace.seconds, trace.values).reshape(minutes, -1).mean(axis=1) * scale
-    earlier = np.minimum(earlier, _MOST_CORES / scenario.service_time)
+    before = _load_in_steps(trace, begin - outlook.STEP * minutes, minutes * outlook.STEP // STEP)
+    earlier = np.minimum(before.reshape(minutes, -1).mean(axis=1) * scale, _MOST_CORES / scenario.service_time)
     start = begin + (trace.start.timestamp() if trace.start else 0)
     cores = chance.poisson(earlier * outlook.STEP) / outlook.STEP * scenario.service_time
     history = Series(start - minutes * outlook.STEP, outlook.STEP, cores)
-    return Demand(start, rates, _costs(scenario, steps, chance), history, _warnings(trace, name, begin, span, smooth))
+    warnings = _warnings(trace, name, begin, span, smooth)
+    return Demand(start, rates, _costs(scenario, steps, chance), history, warnings, has_seconds)
+
+
+def _spacing(trace: Trace) -> float:
+    return float(np.median(np.diff(trace.seconds)))
+
+
+def _load_in_steps(trace: Trace, begin: float, steps: int) -> Floats:
+    """Rows that are closer than a step are averaged, or one second's burst would be taken to last for all of it."""
+    points = min(math.ceil(STEP / _spacing(trace)), _MOST_POINTS)
+    moments = begin + STEP / points * np.arange(steps * points)
+    means: Floats = np.interp(moments, trace.seconds, trace.values).reshape(steps, points).mean(axis=1)
+    return means
 
 
 def _costs(scenario: Scenario, steps: int, chance: np.random.Generator) -> Floats:
@@ -76,7 +100,7 @@ def _warnings(trace: Trace, name: str, begin: float, span: float, smooth: Floats
         warnings.append("less than a day comes before the run, which is little history for the forecast and the VPA")
     if smooth.max() - smooth.min() <= 0.01 * smooth.max():
         warnings.append("its load is flat, so no policy has anything to follow")
-    gaps, usual = np.diff(trace.seconds), float(np.median(np.diff(trace.seconds)))
+    gaps, usual = np.diff(trace.seconds), _spacing(trace)
     inside = np.clip(trace.seconds[1:] - begin, 0, gaps)
     if missing := inside[gaps > _HOLE * usual].sum():
         share = missing / (trace.duration - begin)

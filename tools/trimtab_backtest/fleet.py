@@ -37,6 +37,11 @@ class Fleet:
         self.now, self.writes, self.zones = 0.0, 0, ZONES
         self.rolling = False
 
+    @property
+    def largest_group(self) -> Group:
+        """Of those that serve, the one with the most pods."""
+        return max(self.serving, key=lambda group: group.pods)
+
     def room(self, group: Group) -> float:
         """On packed nodes, whatever a pod does not hold is taken."""
         return group.cores if self._scenario.packed else self._scenario.max_cores

@@ -8,7 +8,8 @@ from trimtab_backtest.contest import Name, Result, best_of
 from trimtab_backtest.demand import Demand
 from trimtab_backtest.scenario import Scenario
 
-_OVER_TIME: tuple[Name, ...] = ("hpa", "trimtab")
+_OVER_TIME: tuple[Name, ...] = ("hpa", "usage", "trimtab")
+_SIGNALS = {"agent": "The node agent, at once", "prometheus": "Prometheus, half a minute late"}
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 60rem; margin: 2rem auto;
   padding: 0 1rem; overflow-wrap: anywhere }
@@ -22,7 +23,10 @@ pre { background: #f4f4f4; padding: 1rem; overflow-x: auto }
 """
 
 
-def report(name: str, results: Sequence[Result], demand: Demand, scenario: Scenario, price: float) -> str:
+def report(
+    name: str, results: Sequence[Result], by_signals: Sequence[Result], demand: Demand, scenario: Scenario, price: float
+) -> str:
+    """`by_signals` has trimtab's run on each kind of signals."""
     shown = [best for policy in _OVER_TIME if (best := best_of(policy, results))] or results[:1]
     ours = best_of("trimtab", results)
     parts = [
@@ -43,10 +47,22 @@ def report(name: str, results: Sequence[Result], demand: Demand, scenario: Scena
         ),
         f"</table><p>{summary.FOOTNOTE}",
         f"A month is {summary.HOURS_IN_A_MONTH} hours at {price:g} for a core and hour.</p>",
+        *(_signals(by_signals, results) if by_signals else []),
         *([f"<h2>The SLA to apply</h2><pre>{escape(summary.agreement(scenario, ours))}</pre>"] if ours else []),
         "</html>\n",
     ]
     return "\n".join(parts)
+
+
+def _signals(by_signals: Sequence[Result], results: Sequence[Result]) -> list[str]:
+    peers = [result for result in results if result.entrant.policy != "trimtab"]
+    return [
+        "<h2>By where trimtab's signals come from</h2>",
+        *(
+            f"<h3>{_SIGNALS[ours.entrant.setting]}</h3><p>{escape(summary.verdict([ours, *peers]))}</p>"
+            for ours in by_signals
+        ),
+    ]
 
 
 def _figure(svg: str, label: str) -> str:

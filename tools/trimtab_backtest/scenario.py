@@ -9,8 +9,20 @@ STEP = 5  # seconds
 USAGE_EVERY = 3  # steps, as metrics-server is commonly run
 ZONES = 3
 NEW_NODE = 180  # seconds
+PROMETHEUS_DELAY = 30  # seconds; a scrape's age, and half of a rate's window
 
-Mishap = Literal["varying-cost", "drifting-cost", "random-balancing", "rollout", "lost-zone", "packed-nodes"]
+Signals = Literal["agent", "prometheus"]
+Mishap = Literal[
+    "varying-cost",
+    "drifting-cost",
+    "random-balancing",
+    "rollout",
+    "lost-zone",
+    "packed-nodes",
+    "quota-bursts",
+    "bursting",
+    "real-seconds",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +39,14 @@ class Scenario:
     survive: Survive = "Pod"
     mishaps: frozenset[Mishap] = frozenset()
     seed: int = 0
+    min_replicas: int = 1  # of the HPA
+    scale_in: float | None = None  # the HPA's stabilisation window, if it is not the default
+    utilisation: float | None = None  # trimtab's target, for an SLA with no response time
+    signals: Signals | None = None  # trimtab's; the reference has a sidecar's latency and metrics-server's usage
+
+    @property
+    def has_quota(self) -> bool:
+        return "bursting" not in self.mishaps
 
     @property
     def packed(self) -> bool:

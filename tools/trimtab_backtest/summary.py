@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from trimtab.api import duration
 from trimtab.api.quantity import spell
 from trimtab.forecasting.series import HOUR
-from trimtab_backtest.contest import LATE_BUDGET, Result, best_of
+from trimtab_backtest.contest import LATE_BUDGET, Name, Result, best_of, cores_ratio
 from trimtab_backtest.demand import Demand
 from trimtab_backtest.scenario import STEP, Scenario
 
 HEADERS = ("POLICY", "SETTING", "LATE", "CORES", "OVER WORK", "A MONTH", "WRITES")
 HOURS_IN_A_MONTH = 730
 FOOTNOTE = "* The setting that it comes with."
+_PEERS: dict[Name, str] = {"hpa": "HPA", "usage": "usage follower"}
 
 
 def rows(results: Sequence[Result], demand: Demand, price: float) -> list[list[str]]:
@@ -39,6 +40,7 @@ def setting(demand: Demand, scenario: Scenario) -> str:
         f"a target of {duration.spell(scenario.target)}",
         f"pods of {scenario.pod_cores:g} to {scenario.max_cores:g} cores that start in {scenario.start_up:g} s",
         *([f"metrics {scenario.metric_delay:g} s late"] if scenario.metric_delay else []),
+        *([f"trimtab on {scenario.signals} signals"] if scenario.signals else []),
         *sorted(scenario.mishaps),
     ]
     return f"This is a model: {', '.join(parts)}. The work itself is {demand.work.mean():,.1f} cores."
@@ -48,14 +50,18 @@ def verdict(results: Sequence[Result]) -> str:
     if (ours := best_of("trimtab", results)) is None:
         return ""
     own = f"trimtab holds {ours.mean_cores:,.1f} cores, with {ours.run.late_share:.3%} of requests late."
-    if (hpa := best_of("hpa", results)) is None:
-        return own
-    if hpa.run.late_share > LATE_BUDGET:
-        return f"{own} No HPA setting keeps them within {LATE_BUDGET:.1%}; the least late holds {hpa.mean_cores:,.1f}."
-    rival = (
-        f"The cheapest HPA setting within {LATE_BUDGET:.1%} is {hpa.entrant.setting}, at {hpa.mean_cores:,.1f} cores"
-    )
-    return f"{own} {rival}, so trimtab needs {ours.mean_cores / hpa.mean_cores:.2f} times as many."
+    missed = [] if ours.is_on_time else [f"That misses the bound of {LATE_BUDGET:.1%}, so no saving is claimed."]
+    peers = [_beside(ours, best, name) for policy, name in _PEERS.items() if (best := best_of(policy, results))]
+    return " ".join([own, *missed, *peers])
+
+
+def _beside(ours: Result, peer: Result, name: str) -> str:
+    figures = f"{peer.entrant.setting}, at {peer.mean_cores:,.1f} cores and {peer.run.late_share:.3%} late"
+    if not peer.is_on_time:
+        return f"No {name} setting keeps within {LATE_BUDGET:.1%}; the least late is {figures}."
+    cheapest = f"The cheapest {name} setting within {LATE_BUDGET:.1%} is {figures}"
+    ratio = cores_ratio(ours, peer)
+    return f"{cheapest}." if ratio is None else f"{cheapest}, so trimtab needs {ratio:.2f} times as many."
 
 
 def agreement(scenario: Scenario, ours: Result) -> str:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from cyclopts import Parameter
 
@@ -14,9 +14,9 @@ from trimtab.api.sla import Survive
 from trimtab.errors import InputError
 from trimtab.forecasting.series import HOUR
 from trimtab_backtest import summary
-from trimtab_backtest.contest import Name, Result, entrants, result_of
+from trimtab_backtest.contest import Name, Result, best_of, entrants, result_of
 from trimtab_backtest.demand import Demand, demand_of
-from trimtab_backtest.scenario import STEP, Mishap, Scenario
+from trimtab_backtest.scenario import STEP, Mishap, Scenario, Signals
 from trimtab_cli.output import Output, print_json, progress, stdout, table
 from trimtab_cli.trace_source import DEFAULT, TraceSource, read_load
 
@@ -34,6 +34,8 @@ class Service:
     """From a pod's creation until it serves."""
     metric_delay: str = "0"
     """How late every policy's metrics are."""
+    signals: Signals | None = None
+    """Where trimtab's signals come from. Otherwise it has a sidecar's latency, and metrics-server's usage."""
     pod_cpu: str = "1"
     """The CPU that a pod starts with."""
     max_cpu: str = "4"
@@ -98,11 +100,26 @@ def backtest(
     if report:
         from trimtab_backtest.report import report as html  # matplotlib is slow to import
 
+        by_signals = _by_signals(results, demand, scenario)
         try:
-            report.write_text(html(name, results, demand, scenario, price), "utf-8", "replace")
+            report.write_text(html(name, results, by_signals, demand, scenario, price), "utf-8", "replace")
         except OSError as error:
             raise InputError("--report", f"{report}: {error.strerror}") from error
         progress(f"Wrote {report}")
+
+
+def _by_signals(results: list[Result], demand: Demand, scenario: Scenario) -> list[Result]:
+    """trimtab's run on each kind of signals, if it is among the policies."""
+    if (ours := best_of("trimtab", results)) is None:
+        return []
+
+    def run_on(signals: Signals) -> Result:
+        progress(f"Running trimtab on {signals} signals, for the report")
+        other = replace(scenario, signals=signals)
+        (entrant,) = entrants(demand, other, ["trimtab"])
+        return result_of(entrant, demand, other)
+
+    return [ours if signals == scenario.signals else run_on(signals) for signals in get_args(Signals)]
 
 
 def _figures(results: list[Result], demand: Demand, price: float) -> dict[str, object]:
@@ -136,7 +153,10 @@ def _scenario(service: Service) -> Scenario:
         survive=service.survive,
         mishaps=frozenset(service.mishap),
         seed=service.seed,
+        signals=service.signals,
     )
+    if {"quota-bursts", "bursting"} <= scenario.mishaps:
+        raise InputError("--mishap", "quota-bursts needs a CPU limit, and bursting has none", "choose one of them")
     if scenario.pod_cores > scenario.max_cores:
         raise InputError("--pod-cpu", f"{service.pod_cpu} is above --max-cpu ({service.max_cpu})", "raise that too")
     if (unloaded := scenario.wait + scenario.service_time / min(scenario.max_cores, 1)) >= scenario.target:

@@ -24,12 +24,13 @@ def proposal(current: int, measured: int, percent: int, target: int) -> int:
 class Stabiliser:
     """From proposals to counts. `behavior` is whether the HPA has that field, with its defaults."""
 
-    def __init__(self, current: int, now: float, *, behavior: bool = False) -> None:
+    def __init__(self, current: int, now: float, *, behavior: bool = False, window: float = _DOWN_WINDOW) -> None:
+        self._window = window
         self._proposals, self._behavior = deque([(now, current)]), behavior
 
     def next_count(self, current: int, proposed: int, now: float) -> int:
         self._proposals.append((now, proposed))
-        while (age := now - self._proposals[0][0]) > _DOWN_WINDOW or (self._behavior and age == _DOWN_WINDOW):
+        while (age := now - self._proposals[0][0]) > self._window or (self._behavior and age == self._window):
             self._proposals.popleft()
         highest = max(count for _, count in self._proposals)
         if self._behavior:
@@ -39,12 +40,12 @@ class Stabiliser:
 
 class Hpa:
     def __init__(self, scenario: Scenario, target: int) -> None:
-        self._cores, self._target = scenario.pod_cores, target
-        self._stabiliser = Stabiliser(1, 0)
+        self._cores, self._target, self._least = scenario.pod_cores, target, scenario.min_replicas
+        self._scale_in, self._stabiliser = scenario.scale_in, Stabiliser(1, 0)
 
     def start(self, work: float) -> tuple[int, float]:
-        replicas = max(math.ceil(100 * work / self._cores / self._target), 1)
-        self._stabiliser = Stabiliser(replicas, 0)
+        replicas = max(math.ceil(100 * work / self._cores / self._target), self._least)
+        self._stabiliser = Stabiliser(replicas, 0, behavior=bool(self._scale_in), window=self._scale_in or _DOWN_WINDOW)
         return replicas, self._cores
 
     def act(self, fleet: Fleet, seen: Seen) -> None:
@@ -52,4 +53,4 @@ class Hpa:
             percent = int(100 * seen.used.cores / self._cores + 1e-9)
             measured = min(seen.used.pods, fleet.ready, fleet.replicas)
             proposed = proposal(fleet.replicas, measured, percent, self._target)
-            fleet.scale(self._stabiliser.next_count(fleet.replicas, proposed, fleet.now))
+            fleet.scale(max(self._stabiliser.next_count(fleet.replicas, proposed, fleet.now), self._least))

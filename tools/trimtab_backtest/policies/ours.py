@@ -3,18 +3,21 @@
 from datetime import UTC, datetime
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from trimtab.api.size import Amount, Size
 from trimtab.capacity import count, outlook
 from trimtab.capacity.cohort import Cohort, is_crowded
 from trimtab.capacity.traffic import PodTraffic, traffic_of
-from trimtab.forecasting.series import Series
+from trimtab.forecasting.series import HOUR, Series
 from trimtab.messages.nodescales import Binding
 from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing.observation import ContainerFacts, Observation
-from trimtab.sizing.policy import Policy
+from trimtab.sizing.policy import USAGE_ALONE, Policy
 from trimtab.sizing.state import PodState
 from trimtab.sizing.step import step
 from trimtab_backtest.fleet import Fleet, Group
+from trimtab_backtest.kernel import STALL_SEEN, Strain
 from trimtab_backtest.run import Seen
 from trimtab_backtest.scenario import STEP, USAGE_EVERY, Scenario
 
@@ -30,9 +33,10 @@ class Trimtab:
         self._terms = count.Terms(count.lead_for(scenario.pod_delay, scenario.metric_delay, STEP), scenario.survive)
         self._tracker = outlook.OutlookTracker(history, self._terms.lead)
         self._minute: list[float] = []
-        self._policy = Policy(container="app", source="sidecar", target=scenario.target, counted=True)
+        self._policy = _policy_of(scenario)
         self._pod_state, self._count_state = PodState(), count.CountState()
         self._staying = 0
+        self._serving: Observation | None = None  # at the last period
 
     def start(self, work: float) -> tuple[int, float]:
         scenario = self._scenario
@@ -45,14 +49,16 @@ class Trimtab:
         )
 
     def act(self, fleet: Fleet, seen: Seen) -> None:
-        pod = max(fleet.serving, key=lambda group: group.pods)
+        pod = fleet.largest_group
         crowded = is_crowded(pod.cores, fleet.room(pod), self._scenario.max_cores)
         domains = fleet.spread(self._scenario.survive)
         # The pod that stands for all is in the emptiest domain, and so holds the most.
         fullest = (("fullest", domains[0]),) if len(domains) > 1 else ()
         cohort = Cohort(fleet.ready, fleet.changed_at, self._staying, _millicores(pod), 0, fleet.rolling, True, fullest)
-        sample, usage = _measured(pod, seen)
-        serving = Observation(self._policy, self._container(fleet, pod, _LONG_AGO), sample, usage, cohort, crowded)
+        sample, usage = _sample(pod, seen), self._usage(pod, seen)
+        latency = sample if self._policy.has_latency else None
+        serving = Observation(self._policy, self._container(fleet, pod, _LONG_AGO), latency, usage, cohort, crowded)
+        self._serving = serving
         starting = [
             (Observation(self._policy, self._container(fleet, group, None), cohort=cohort, crowded=crowded), PodState())
             for group in fleet.starting
@@ -86,18 +92,43 @@ class Trimtab:
         self._staying = planned.staying if planned.staying < planned.replicas else 0
         fleet.scale(planned.replicas)
 
-    @staticmethod
-    def _container(fleet: Fleet, group: Group, ready_since: datetime | None) -> ContainerFacts:
-        """The model's pods have a hard size, as Guaranteed ones do."""
+    def relieve(self, fleet: Fleet, stall: Strain) -> None:
+        if self._serving is None:
+            return
+        now = fleet.now + STALL_SEEN
+        seen = self._serving._replace(usage=self._from_agent(stall, now, STALL_SEEN))
+        (proposal,) = step([(seen, self._pod_state)], _time(now), STEP)
+        for group in fleet.serving:
+            if proposal.cpu / 1000 > max(group.cores, group.resizing_to):
+                fleet.resize(group, proposal.cpu / 1000)
+
+    def _usage(self, pod: Group, seen: Seen) -> Usage | None:
+        strain = seen.strains.get(pod) or next(iter(seen.strains.values()))
+        if self._scenario.signals == "agent":
+            return self._from_agent(strain, seen.time, STEP)
+        if seen.used is None:
+            return None
+        throttled = strain.waiting if "quota-bursts" in self._scenario.mishaps else None
+        return Usage(_time(seen.used.time), USAGE_EVERY * STEP, seen.used.cores, throttled=throttled)
+
+    def _from_agent(self, strain: Strain, end: float, window: float) -> Usage:
+        usage = Usage(_time(end), window, strain.cores, peak_cores=strain.cores)
+        if self._scenario.has_quota:
+            return replace(usage, quota=strain.size, throttled=strain.waiting)
+        return replace(usage, cpu_pressure=strain.waiting)
+
+    def _container(self, fleet: Fleet, group: Group, ready_since: datetime | None) -> ContainerFacts:
+        """The model's pods have a hard size, as Guaranteed ones do, or else no limit."""
+        has_quota = self._scenario.has_quota
         millicores, template = _millicores(group), round(1000 * fleet.template)
         return ContainerFacts(
-            size=Size(Amount(millicores, millicores)),
+            size=Size(Amount(millicores, millicores if has_quota else 0)),
             cpu=millicores,
             ready_since=ready_since,
-            template=Size(Amount(template, template)),
+            template=Size(Amount(template, template if has_quota else 0)),
             resized_at=fleet.now,
             domain="emptiest",
-            is_guaranteed=True,
+            is_guaranteed=has_quota,
             is_down=ready_since is None,
         )
 
@@ -110,13 +141,17 @@ class Trimtab:
                 self._tracker.refit()
 
 
-def _measured(pod: Group, seen: Seen) -> tuple[Sample, Usage | None]:
+def _policy_of(scenario: Scenario) -> Policy:
+    if scenario.utilisation is None:
+        return Policy(container="app", source="sidecar", target=scenario.target, counted=True)
+    return Policy(container="app", source=USAGE_ALONE, target=HOUR, utilisation=scenario.utilisation, counted=True)
+
+
+def _sample(pod: Group, seen: Seen) -> Sample:
     outcome = next((outcome for group, outcome in seen.outcomes if group is pod), seen.outcomes[0][1])
     ended = outcome.finished + outcome.dropped
     response_time = outcome.response_time * outcome.finished / ended if ended else 0
-    sample = Sample(_time(seen.time), STEP, response_time, ended / STEP, outcome.dropped / STEP, outcome.in_flight)
-    usage = Usage(_time(seen.used.time), USAGE_EVERY * STEP, seen.used.cores) if seen.used else None
-    return sample, usage
+    return Sample(_time(seen.time), STEP, response_time, ended / STEP, outcome.dropped / STEP, outcome.in_flight)
 
 
 def _millicores(group: Group) -> int:
