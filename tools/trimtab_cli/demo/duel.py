@@ -98,7 +98,7 @@ def caption(now: Snapshot, share: float, trace: str | None) -> str:
     if trace:
         return f"Both replay {trace}."
     if share >= _FALL:
-        return "The load falls, and CPU is given back within seconds."
+        return "The load falls. Each gives CPU back once the fall has lasted."
     if len(now.pods_of(OURS)) > _FIRST_PODS:
         return "trimtab adds replicas ahead of the climb. Each holds only what it needs now."
     if share >= _CLIMB:

@@ -6,6 +6,7 @@ from statistics import fmean
 from msgspec import Struct
 
 from trimtab.api.pod import Pod
+from trimtab_backtest.contest import LATE_BUDGET
 from trimtab_cli.demo.duel import HPA_TARGET, OURS, THEIRS
 from trimtab_cli.demo.snapshot import Snapshot, millicores
 from trimtab_cli.output import stdout, table
@@ -91,9 +92,21 @@ def print_summary(summary: Summary) -> None:
     stdout.print("", table(["SERVICE", "RESIZES", "CORES PER POD", "MOST PODS", "MEAN CORES", "LATE"], rows), "")
     print(f"{summary.resizes} resizes, {summary.restarts} restarts.")
     print("`search` outgrows its node and `profile` waits for its database on purpose: no resize can fix those.")
-    saved = f"{abs(summary.cores_saved):.2f} cores ({abs(summary.cores_saved) / hpa.mean_cores:.0%})"
-    print(
-        f"On `{OURS}`, trimtab held {saved} {'less' if summary.cores_saved >= 0 else 'more'} than the HPA at "
-        f"{HPA_TARGET}%, with {ours.late_share:.1%} of requests late against {hpa.late_share:.1%}."
-    )
+    print(comparison(ours, hpa))
     print("The load is a model. `trimtab backtest` makes the same comparison on your own traffic.")
+
+
+def comparison(ours: WorkloadSummary, hpa: WorkloadSummary) -> str:
+    """Lateness comes first, and cores are compared only if it is the same: a policy that falls behind holds less."""
+    on_time = (
+        f"On `{OURS}`, trimtab served {1 - ours.late_share:.1%} of requests within the target, and the HPA at "
+        f"{HPA_TARGET}% served {1 - hpa.late_share:.1%}."
+    )
+    if abs(ours.late_share - hpa.late_share) <= LATE_BUDGET:
+        return f"{on_time} trimtab held {ours.mean_cores / hpa.mean_cores:.2f} times the HPA's cores."
+    later, sooner = (hpa, ours) if hpa.late_share > ours.late_share else (ours, hpa)
+    name = "The HPA" if later is hpa else "trimtab"
+    cores = f"{later.mean_cores:.2f} cores against {sooner.mean_cores:.2f}"
+    if later.mean_cores < sooner.mean_cores:
+        return f"{on_time} {name} held less, {cores}, but fell behind the load, so that is no saving."
+    return f"{on_time} {name} was late more often, though it held {cores}."
