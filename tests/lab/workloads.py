@@ -12,7 +12,7 @@ from trimtab.api.kinds import SLA
 from trimtab.api.schema import Json
 from trimtab.metrics.sidecar_format import PORT as SIDECAR_PORT
 from trimtab_sandbox.manifests import manifest
-from trimtab_sandbox.workload import CONTAINER
+from trimtab_sandbox.workload import CONTAINER, guaranteed
 
 NAMESPACE = "lab"
 # Keeps a container serving until kube-proxy has stopped sending to it.
@@ -44,7 +44,10 @@ class Workload:
             "readinessProbe": software.probe,
             **software.container_fields,
         }
-        sidecars = [proxy() | {"image": sidecar_image}] if self.has_sidecar else []
+        sidecar = proxy() | {"image": sidecar_image}
+        if self.scene.resources.get("limits") == self.scene.resources.get("requests"):  # the pod stays Guaranteed
+            sidecar["resources"] = guaranteed("250m", "128Mi")
+        sidecars = [sidecar] if self.has_sidecar else []
         containers = [container | _PRE_STOP for container in (application, *sidecars)]
         template = {"metadata": {"labels": self._labels}, "spec": {"containers": containers}}
         spec = {"replicas": self.scene.replicas, "selector": {"matchLabels": self._labels}, "template": template}

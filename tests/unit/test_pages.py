@@ -26,6 +26,7 @@ from trimtab.metrics.endpoints import EndpointScraper, page_of
 from trimtab.metrics.pages.window import PageWindow
 from trimtab.metrics.source import MalformedError, SourceError, checked
 from trimtab.runtime.health import serving
+from trimtab_agent.scraping import Scraping
 
 OWN = {"histogram": "work_seconds"}
 
@@ -279,6 +280,24 @@ async def test_pages_over_http_and_each_bad_one_alone():
         app.serve(10, 0.2)
         assert (await sample("good")).response_time == pytest.approx(0.2)
     assert asked.count("huge") == 1
+
+
+async def test_the_agent_scrapes_what_the_collector_assigns():
+    app, server, scraping = App(), web.Application(), Scraping()
+
+    async def answer(_):
+        return web.Response(body=app.serve(10, 0.2).page)
+
+    server.router.add_get("/metrics", answer)
+    async with serving(server, "127.0.0.1", 0) as port:
+        sent = Endpoint("scrape", "127.0.0.1", port, page_of(pod(), Scrape(histogram="work_seconds"), 0.25, 50))
+
+        def period():
+            return scraping.samples({"id": msgspec.json.decode(msgspec.json.encode(sent), type=Endpoint)}, 30)
+
+        assert await period() == {}
+        await asyncio.sleep(0.25)
+        assert (await period())["id"].percentile_time == pytest.approx(0.175)
 
 
 def policy(**metric):
