@@ -17,6 +17,7 @@ from trimtab_backtest import summary
 from trimtab_backtest.contest import Name, Result, best_of, entrants, result_of
 from trimtab_backtest.demand import Demand, demand_of
 from trimtab_backtest.scenario import STEP, Mishap, Scenario, Signals
+from trimtab_cli.backtest_usage import NO_USAGE, UsageFlags, backtest_usage
 from trimtab_cli.output import Output, print_json, progress, stdout, table
 from trimtab_cli.trace_source import DEFAULT, TraceSource, read_load
 
@@ -61,6 +62,7 @@ def backtest(
     price: float = 0.04,
     policy: tuple[Name, ...] = (),
     report: Path | None = None,
+    usage: UsageFlags = NO_USAGE,
     output: Output = "table",
 ) -> None:
     """Run a load through trimtab's own functions and through models of other autoscalers.
@@ -73,6 +75,11 @@ def backtest(
         policy: Run only this one. It may be repeated.
         report: Write an HTML report to this file.
     """
+    if usage != NO_USAGE:
+        if usage.usage and (csv or policy or report or service != _REFERENCE):
+            raise InputError("--usage", "the options of a load's backtest are given too", "run the two apart")
+        backtest_usage(usage, source, output)
+        return
     scenario, span = _scenario(service), read_duration("--duration", duration, "10m", "31d")
     for flag, value in (("--mean-rate", mean_rate), ("--price", price)):
         if not 0 <= value <= 1e9:

@@ -46,7 +46,7 @@ def read_load(csv: Path | None, source: TraceSource) -> Trace:
     """Read the file or run the query, and print any warnings."""
     history = read_duration("--history", source.history) if source.history is not None else None
     step = read_duration("--step", source.step) if source.step is not None else None
-    until = _read_time("--until", source.until) if source.until is not None else None
+    until = read_time("--until", source.until) if source.until is not None else None
     if csv and (source.query or source.prometheus_url or source.metrics_config):
         raise InputError(str(csv), "Prometheus's options are given too", "read either a file or a --query")
     if csv:
@@ -75,7 +75,7 @@ def _first_time(trace: Trace) -> float:
     return trace.start.timestamp() if trace.start else 0.0
 
 
-def _read_time(flag: str, text: str) -> float:
+def read_time(flag: str, text: str) -> float:
     try:
         moment = EPOCH + timedelta(seconds=float(text)) if float(text) > 1e8 else None
     except (ValueError, OverflowError):

@@ -3,7 +3,7 @@
 import csv
 import io
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -70,12 +70,12 @@ def read_rows(text: str, is_record: Callable[[list[str]], bool]) -> tuple[str, l
         raise InputError("", f"the file has more than {MAX_LINES:,} lines", _SHRINK)
 
     def merit(delimiter: str) -> tuple[int, int]:
-        head = [row.cells for row in islice(_split(lines, delimiter), SAMPLE_ROWS)]
+        head = [row.cells for row in islice(split_rows(lines, delimiter), SAMPLE_ROWS)]
         records = sum(map(is_record, head))
         return records, 0 if records else sum(len(cells) > 1 for cells in head)
 
     delimiter = max(DELIMITERS, key=merit)
-    rows = list(_split(lines, delimiter))
+    rows = list(split_rows(lines, delimiter))
     # A quoted note may span lines, but one that holds records has swallowed them by accident.
     for line, note in ((row.line, cell) for row in rows for cell in row.cells if "\n" in cell):
         if any(is_record([cell.strip() for cell in each.split(delimiter)]) for each in note.split("\n")[1:]):
@@ -83,7 +83,7 @@ def read_rows(text: str, is_record: Callable[[list[str]], bool]) -> tuple[str, l
     return delimiter, rows
 
 
-def _split(lines: list[str], delimiter: str) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(MAX_BYTES)  # under the wrong delimiter, a wide row is one cell
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = 1

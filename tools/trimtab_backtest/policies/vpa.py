@@ -11,12 +11,11 @@ import numpy as np
 from trimtab.capacity.columns import Floats
 from trimtab.forecasting.series import DAY, HOUR, Series
 from trimtab_backtest.fleet import Fleet, Group
+from trimtab_backtest.policies.vpa_histogram import CPU, DecayingHistograms
 from trimtab_backtest.run import Seen
 from trimtab_backtest.scenario import Scenario
 
 _PERIOD = 60
-_EDGES = 0.01 * (1.05 ** np.arange(177) - 1) / 0.05  # cores
-_FLOOR = 25  # millicores
 _HISTORY = 8 * DAY
 _PEAK_UTILISATION = 0.85
 
@@ -33,23 +32,17 @@ class Histogram:
     """CPU samples, whose weight halves each day."""
 
     def __init__(self) -> None:
-        self._weights = np.zeros(len(_EDGES) - 1)
+        self._histogram = DecayingHistograms(CPU, 1)
         self._samples, self._first, self._last = 0, math.inf, 0.0
 
     def add(self, times: Floats, cores: Floats, pods: int) -> None:
-        self._weights *= 2 ** ((self._last - times[-1]) / DAY) if self._samples else 0
+        self._histogram.add(times, np.zeros(len(cores), int), cores, pods)
         self._first, self._last = min(self._first, times[0]), times[-1]
-        buckets = np.minimum(np.searchsorted(_EDGES, cores, "right"), len(self._weights)) - 1
-        np.add.at(self._weights, buckets, pods * 2 ** ((times - self._last) / DAY))
         self._samples += pods * len(cores)
 
     def recommendation(self) -> Recommendation:
-        running = self._weights.cumsum()
-        edges = _EDGES[np.searchsorted(running, np.array([0.5, 0.9, 0.95]) * running[-1]) + 1]
-        low, target, high = (int(edge * 1000) + int(int(edge * 1000) * 0.15) for edge in edges)
-        days = max(min((self._last - self._first) / DAY, self._samples / 1440), 1e-9)
-        amounts = low * (1 + 0.001 / days) ** -2, target, high * (1 + 1 / days)
-        return Recommendation(*(max(int(amount), _FLOOR) for amount in amounts))
+        days = min((self._last - self._first) / DAY, self._samples / 1440)
+        return Recommendation(*(int(amount) for amount in self._histogram.recommendation(np.array([days]))[:, 0]))
 
 
 class Vpa:

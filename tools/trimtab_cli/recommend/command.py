@@ -1,7 +1,8 @@
-"""`trimtab recommend`: the SLAs' sizes as a kustomize component, so that new pods start at them."""
+"""`trimtab recommend`: the SLAs' sizes as a kustomize component, or every workload's from its history."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -21,6 +22,7 @@ from trimtab_cli.context import KubeFlags, NamespaceFlag
 from trimtab_cli.existence import absence, require_namespace
 from trimtab_cli.naming import kind_and_name
 from trimtab_cli.output import ManifestOutput, print_json, progress
+from trimtab_cli.recommend.from_history import sizes_from_history
 from trimtab_cli.recommend.template_patch import patch_for
 
 
@@ -30,14 +32,31 @@ async def recommend(
     *,
     namespace: NamespaceFlag = None,
     cluster: KubeFlags = KubeSettings(),
+    prometheus_url: str | None = None,
+    metrics_config: Path | None = None,
     output: ManifestOutput = "yaml",
 ) -> None:
     """Print the sizes that SLAs recommend now, as a kustomization.yaml of kind Component.
 
     Args:
         sla: Such as sla/checkout. Otherwise every SLA of the namespace.
+        prometheus_url: List every workload's sizes from this Prometheus's history instead, for all namespaces or one.
+        metrics_config: The services' file of metrics sources, for Prometheus's address and credentials.
         output: The same object, as JSON.
     """
+    if prometheus_url is None and metrics_config is None:
+        recommended = await _component(sla, namespace, cluster)
+    elif sla:
+        raise InputError(sla, "sizes from history are not an SLA's", "leave out either it or Prometheus's options")
+    else:
+        recommended = await sizes_from_history(prometheus_url, metrics_config, namespace)
+    if output == "json":
+        print_json(recommended)
+    else:
+        print(to_yaml([recommended]), end="")
+
+
+async def _component(sla: str | None, namespace: str | None, cluster: KubeSettings) -> Json:
     name = kind_and_name(sla, [SLA])[1] if sla else None
     namespace = namespace or context_namespace(cluster)
     async with Kube(cluster, "trimtab") as kube:
@@ -56,11 +75,7 @@ async def recommend(
         progress(f"Skipped what is {message}")
     if not patches:
         raise InputError(sla or f"namespace {namespace}", "no workload has a recommended size", "see `kubectl get sla`")
-    component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "patches": patches}
-    if output == "json":
-        print_json(component)
-    else:
-        print(to_yaml([component]), end="")
+    return {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "patches": patches}
 
 
 def is_learning(sla: ServiceLevelAgreement) -> bool:
