@@ -13,10 +13,12 @@ from tests.docs import example
 from trimtab.api.sla import ServiceLevelAgreement
 from trimtab.errors import InputError
 from trimtab.matching.sla_policy import policy_of
-from trimtab_backtest.contest import best_of, entrants, result_of
+from trimtab_backtest.contest import Entrant, Result, best_of, entrants, result_of
 from trimtab_backtest.demand import demand_of
 from trimtab_backtest.fleet import Fleet
+from trimtab_backtest.run import Run
 from trimtab_backtest.scenario import Scenario
+from trimtab_backtest.summary import verdict
 from trimtab_cli.main import app
 from trimtab_workload.trace import Trace, read_trace
 
@@ -58,6 +60,8 @@ WRONG = {
     "a slow start": {"start_up": 300},
     "packed nodes": {"mishaps": {"packed-nodes"}},
     "a rollout": {"mishaps": {"rollout"}},
+    "quota bursts": {"mishaps": {"quota-bursts"}, "signals": "agent"},
+    "bursting": {"mishaps": {"bursting"}, "signals": "agent"},
 }
 
 
@@ -130,6 +134,7 @@ def test_the_documented_command_with_a_name_that_stays_text(tmp_path, capsys, mo
     assert all(0 <= run["lateShare"] <= 1 and run["meanCores"] > 0 and run["writes"] >= 0 for run in runs)
     page = (tmp_path / "report.html").read_text()
     assert (html.escape(name) in page, page.count("<svg"), re.findall(r"<(?:img|script|link)", page)) == (True, 2, [])
+    assert re.findall(r"<h3>(.*?),", page) == ["The node agent", "Prometheus"]
     sla = msgspec.convert(
         yaml.safe_load(html.unescape(re.search("<pre>(.*)</pre>", page, re.DOTALL)[1])), ServiceLevelAgreement
     )
@@ -161,6 +166,8 @@ REFUSED = {
     "no number": ([1] * 20, ["--mean-rate", "nan"], "--mean-rate"),
     "too large": ([1e300] * 20, ["--mean-rate", "0"], "would need"),
     "too small": ([1] * 20, ["--mean-rate", "1e-9"], "no request arrives"),
+    "minutes for seconds": ([1] * 20, ["--mishap", "real-seconds"], "no real seconds"),
+    "a limit and none": ([1] * 20, ["--mishap", "bursting", "--mishap", "quota-bursts"], "choose one"),
     "nowhere to write": ([1] * 20, ["--report", "absent/report.html"], "--report"),
 }
 
@@ -169,3 +176,51 @@ REFUSED = {
 def test_bad_input_says_what_is_needed(tmp_path, values, flags, words):
     with pytest.raises(InputError, match=words):
         backtest(csv(tmp_path / "load.csv", values), *flags)
+
+
+def clumps(minutes, seed=0):
+    """Pages that bring 20 requests each, counted every second."""
+    counts = 20.0 * np.random.default_rng(seed).poisson(2, 60 * minutes + 1)
+    return Trace(np.arange(len(counts), dtype=float), counts)
+
+
+def test_every_second_of_a_fine_trace_counts_once():
+    trace = clumps(10)
+    demand = demand_of(trace, "load", Scenario(mishaps={"real-seconds"}), HOUR, None)
+    assert demand.rates == pytest.approx(trace.values[:-1].reshape(-1, 5).mean(axis=1))
+
+
+def test_it_keeps_its_bound_under_requests_that_come_in_clumps():
+    _, (found,) = results(clumps(60), 1, mishaps={"real-seconds"})
+    assert found.is_on_time
+
+
+def test_the_sooner_its_signals_come_the_fewer_requests_a_step_makes_late():
+    step = Trace(np.array([0, 450, 456, 900.0]), np.array([1, 1, 1.5, 1.5]))
+    agent, sidecar, prometheus = (results(step, 1, signals=each)[1][0] for each in ("agent", None, "prometheus"))
+    assert agent.run.late_share < sidecar.run.late_share < prometheus.run.late_share
+
+
+def test_trimtabs_signals_change_nothing_for_its_peers():
+    plain, late = (results(wave(0.25), 1, ("hpa", "usage"), signals=each)[1] for each in (None, "prometheus"))
+    assert [each.mean_cores for each in plain] == [each.mean_cores for each in late]
+
+
+def test_a_quota_slows_a_small_pod_and_room_to_burst_speeds_it():
+    def response_time(*mishaps):
+        _, found = results(wave(0.25), 1, ("hpa",), rate=30, pod_cores=0.3, mishaps=set(mishaps))
+        return np.median(found[4].run.response_times)
+
+    assert response_time("bursting") < response_time() < response_time("quota-bursts")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "ratios"), [(0.001, 0, ["0.40", "0.80"]), (0.0032, 0, []), (0, 0.002, []), (0.01, 0.02, [])]
+)
+def test_a_ratio_is_claimed_only_where_both_keep_the_bound(ours, theirs, ratios):
+    def result(policy, late, cores):
+        return Result(Entrant(policy, "50%", False, None), Run(late, 0, *np.full((3, 1), cores)))
+
+    said = verdict([result("trimtab", ours, 4), result("hpa", theirs, 10), result("usage", theirs, 5)])
+    assert re.findall(r"([\d.]+) times", said) == ratios
+    assert ("usage follower" in said, "misses the bound" in said) == (True, ours > 0.001)

@@ -24,6 +24,7 @@ from trimtab.capacity.elementwise import (
     toward,
     where,
 )
+from trimtab.sizing.scatter import Scatter
 
 _LEVEL_GAINS = (0.04, 0.2, 0.55, 0.95)
 _TREND_GAINS = tuple(gain**2 / (2 - gain) for gain in _LEVEL_GAINS)  # Benedict and Bordner's pairing
@@ -36,6 +37,7 @@ _PRIOR = 500  # samples that the first guess at the long memory is worth
 
 # Misses are measured in standard deviations of independent arrivals.
 _LEAST_WIDTH = 3.8
+_CLUMP_WIDTH = 4.5  # in deviations of the load's own scatter, whose tail is longer than the normal
 _RECENT_SHARE, _LONG_SHARE = 1.5, 2.25
 _NORMAL_RECENT, _NORMAL_LONG = 0.5, 1.5  # the two memories, under normal noise
 _BURSTY = 2  # of the long memory's root beyond the normal; from here on a surge is taken at its word
@@ -59,19 +61,20 @@ class Arrivals(NamedTuple):
     usual: Floats  # the rate over the last hour or so
     recent_misses: Floats  # their mean square
     long_misses: Floats  # their mean fourth power, which weighs the rare large ones
+    scatter: Scatter
     filters: Sequence[_Filter]
     predictions: Sequence[Floats]  # newest first
 
     @classmethod
     def of(cls, rows: Sequence[Floats]) -> "Arrivals":
-        filters = [_Filter(*rows[start : start + 3]) for start in range(4, ROWS - _LONGEST_LEAD, 3)]
-        return cls(rows[0], rows[1], rows[2], rows[3], filters, rows[-_LONGEST_LEAD:])
+        filters = [_Filter(*rows[start : start + 3]) for start in range(7, ROWS - _LONGEST_LEAD, 3)]
+        return cls(rows[0], rows[1], rows[2], rows[3], Scatter(*rows[4:7]), filters, rows[-_LONGEST_LEAD:])
 
     def rows(self) -> list[Floats]:
-        return [*self[:4], *chain.from_iterable(self.filters), *self.predictions]
+        return [*self[:4], *self.scatter, *chain.from_iterable(self.filters), *self.predictions]
 
 
-ROWS = 4 + 3 * len(_LEVEL_GAINS) + _LONGEST_LEAD
+ROWS = 7 + 3 * len(_LEVEL_GAINS) + _LONGEST_LEAD
 
 
 class Expectation(NamedTuple):
@@ -83,8 +86,13 @@ class Expectation(NamedTuple):
     fallen_from: Floats  # the rate that was due, if most of a long-known load has just vanished; otherwise NaN
 
 
-def follow(old: Arrivals, rate: Floats, lead: Floats, credible: Flags) -> tuple[Expectation, Arrivals]:
-    """`lead` is in samples. A `rate` that is not credible is replaced by what was expected."""
+def follow(
+    old: Arrivals, rate: Floats, lead: Floats, credible: Flags, counted_for: Floats
+) -> tuple[Expectation, Arrivals]:
+    """`lead` is in samples. A `rate` that is not credible is replaced by what was expected.
+
+    `counted_for` is the seconds over which requests were counted, and NaN for a rate that only stands for usage.
+    """
     samples = or_else(old.samples) + 1
     gains = zip(old.filters, _LEVEL_GAINS, _TREND_GAINS, strict=True)
     filters = [_filtered(each, rate, credible, level_gain, trend_gain) for each, level_gain, trend_gain in gains]
@@ -107,10 +115,18 @@ def follow(old: Arrivals, rate: Floats, lead: Floats, credible: Flags) -> tuple[
     least = maximum(_LEAST_WIDTH * np.sqrt(ahead / _MOMENT), _LEAST_MARGIN * ahead)
     margin = clip(_margin(recent, long, ahead, usual, lead), least, least + _GREATEST_MARGIN * lead * ahead)
 
+    steady = filters[0].level
+    typical = maximum(steady, usual)
+    variance = (typical + 1 / _MOMENT) / minimum(counted_for, _MOMENT)
+    scatter = old.scatter.after(rate, variance, samples, credible & (counted_for > 0))
+    # A clump is as likely in a lull as at any time, so its margin is neither capped by the rate nor laid on a dip.
+    clump = _CLUMP_WIDTH * np.sqrt(scatter.proven * typical / _MOMENT)
+    margin = where(clump > 0, maximum(margin, clump + clip(steady - ahead, 0, clump)), margin)
+
     known = minimum(due, usual)  # the end of a burst is no drop
     dropped = credible & (samples >= _USUAL) & (known - rate > maximum(_SUDDEN_DROP * known, width * deviation))
-    learned = Arrivals(samples, usual, recent, long, filters, [ahead, *old.predictions[:-1]])
-    return Expectation(level, filters[0].level, ahead, margin, least, where(dropped, known, np.nan)), learned
+    learned = Arrivals(samples, usual, recent, long, scatter, filters, [ahead, *old.predictions[:-1]])
+    return Expectation(level, steady, ahead, margin, least, where(dropped, known, np.nan)), learned
 
 
 def _filtered(old: _Filter, rate: Floats, credible: Flags, level_gain: float, trend_gain: float) -> _Filter:

@@ -113,7 +113,11 @@ def _decide(law: Law, goals: Floats, readings: Floats, states: Floats, period: f
     found, known = diagnose(Knowledge(*state[_KNOWLEDGE]), then, goal.target)
     lead = (now.age + now.window / 2 + DECISION_LASTS_PERIODS * period) / fmax(found.interval, period)
     load, followed = arrivals.follow(
-        arrivals.Arrivals.of(state[_ARRIVALS]), found.arrivals * now.peers, lead, ~found.failing | found.saturated
+        arrivals.Arrivals.of(state[_ARRIVALS]),
+        found.arrivals * now.peers,
+        lead,
+        credible=~found.failing | found.saturated,
+        counted_for=where(now.response_time > 0, now.window, np.nan),
     )
     need = need_for(load, found, now, goal, period)
     millicores, own = law.want(state[_OWN], Evidence(goal, now, found, load, need, period))
