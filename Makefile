@@ -3,7 +3,7 @@ VENV   := .venv
 BIN    := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help demo demo-compose test e2e lab lab-agent fuzz chaos manual images check format generate bench lock
+.PHONY: help demo demo-compose test e2e lab trial lab-agent fuzz chaos manual images check format generate bench lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,6 +32,10 @@ e2e: $(VENV)/.dev ## Install the chart on a real kubelet, in a container, and re
 lab: $(VENV)/.dev ## Run real software on a real kubelet, beside unmanaged twins, and judge the harm (ARGS="--seed 2 pool")
 	deploy/image/build.sh trimtab nats node lab
 	$(BIN)/python -m tests.lab $(ARGS)
+
+trial: $(VENV)/.dev ## Measure trimtab against the real HPA and the best fixed size, on a full node (ARGS="--plan")
+	$(if $(findstring --plan,$(ARGS)),,deploy/image/build.sh trimtab nats node lab)
+	$(BIN)/python -m tests.trial $(ARGS)
 
 lab-agent: $(VENV)/.dev ## Measure what the node agent gives to pods that have no sidecar (ARGS="--output /tmp/lab")
 	deploy/image/build.sh trimtab nats node lab

@@ -10,7 +10,7 @@ from tests.docs import example
 from tests.e2e.cluster import one_node_cluster
 from tests.programs import TRIMTAB, run
 from trimtab_deploy.roles import ROLES
-from trimtab_sandbox import binaries
+from trimtab_sandbox import binaries, manifests
 from trimtab_sandbox.workload import CONTAINER, guaranteed
 
 IMAGE = "trimtab:dev"
@@ -43,6 +43,20 @@ def running(program, *arguments, **fields):
 def hashing(cost_ms, cpu):
     probe = {"tcpSocket": {"port": 8080}, "periodSeconds": 1, "failureThreshold": 30}
     return running("server", cost_ms, resources=guaranteed(cpu), readinessProbe=probe)
+
+
+def metrics_server(cpu="20m"):
+    """What the real HPA needs to read usage."""
+    mount = {"volumeMounts": [{"name": "pki", "mountPath": "/pki", "readOnly": True}]}
+    spec = {
+        "hostNetwork": True,
+        "containers": [
+            running("metrics", resources={"requests": {"cpu": cpu}}, securityContext={"runAsUser": 0}, **mount)
+        ],
+        "volumes": [{"name": "pki", "hostPath": {"path": "/etc/kubernetes/pki"}}],
+    }
+    service, resource_api, *_ = manifests.metrics_apis(4443)
+    return manifests.manifest("v1", "Pod", "metrics", "default", spec=spec), service, resource_api
 
 
 def proxy():

@@ -12,7 +12,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from tests.e2e.chart import exposed, hashing, proxy, running, with_chart
+from tests.e2e.chart import exposed, hashing, metrics_server, proxy, with_chart
 from tests.e2e.cluster import NODE_PORTS
 from tests.e2e.traffic import arrivals, in_steps, send
 from tests.waiting import eventually
@@ -31,19 +31,6 @@ NAMES = ("trimtab-sla", *HPA_TARGETS)
 SETTLED = 60
 LOAD = [(0, 12), (60, 12), (150, 36), (175, 36), (215, 15), (245, 15), (246, 32), (300, 32), (301, 12), (330, 12)]
 SCALE_IN_SECONDS = 30  # for all; by default the HPA would keep its peak for the rest of so short a run
-
-
-def metrics_server():
-    mount = {"volumeMounts": [{"name": "pki", "mountPath": "/pki", "readOnly": True}]}
-    spec = {
-        "hostNetwork": True,
-        "containers": [
-            running("metrics", resources={"requests": {"cpu": "20m"}}, securityContext={"runAsUser": 0}, **mount)
-        ],
-        "volumes": [{"name": "pki", "hostPath": {"path": "/etc/kubernetes/pki"}}],
-    }
-    service, resource_api, *_ = manifests.metrics_apis(4443)
-    return manifests.manifest("v1", "Pod", "metrics", "default", spec=spec), service, resource_api
 
 
 def contestant(name, node_port):
