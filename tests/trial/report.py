@@ -71,6 +71,8 @@ def _saving(rows: Rows, ours: str, *, is_judged: bool) -> str:
         if not (meeting := [peer for peer in peers if peer.meets_target]):
             return f"`{ours}` met the target, and on seed {seed} no peer did, so there is no ratio."
         best = min(meeting, key=lambda peer: peer.requested)
+        if _is_unbounded(rows[FIXED][seed], best):
+            return f"On seed {seed} the best fixed size may lie outside those tried, so `{ours}` is not compared."
         ratios.append(result.requested / best.requested)
         cheapest.add(best.run.family)
     claim = (
@@ -82,6 +84,13 @@ def _saving(rows: Rows, ours: str, *, is_judged: bool) -> str:
     if len(ratios) < SEEDS:
         return f"{claim} The goal of {GOAL} needs {SEEDS} seeds."
     return f"{claim} That {'meets' if fmean(ratios) <= GOAL else 'misses'} the goal of {GOAL}."
+
+
+def _is_unbounded(fixed: Result, best: Result) -> bool:
+    """Whether a fixed size beyond either end of the ladder could have been the cheapest peer."""
+    if fixed.meets_target:
+        return fixed.run.setting == SERVICES[fixed.run.service].ladder[0]
+    return fixed.requested < best.requested
 
 
 def _foresight(rows: Rows) -> Iterator[str]:

@@ -65,6 +65,12 @@ def test_there_is_no_ratio_if_trimtab_misses_once_or_a_peer_has_not_run():
     assert " times" not in missed + partial
 
 
+@pytest.mark.parametrize("enough", [1, 10_000])
+def test_there_is_no_ratio_if_the_best_fixed_size_may_not_have_been_tried(enough):
+    autoscalers = [each for each in trial("tomcat", [1]).values() if each.run.family != "fixed"]
+    assert "may lie outside" in report([*autoscalers, *searched("tomcat", 1, enough).values()])
+
+
 def test_small_guaranteed_pods_are_not_held_to_the_goal():
     said = report(trial("small").values())
     assert ("small Guaranteed pods" in said, "goal of" in said) == (True, False)
