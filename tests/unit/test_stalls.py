@@ -134,6 +134,20 @@ def test_with_no_pressure_files_use_beyond_the_request_on_a_full_node_is_crowdin
     assert (proposal.cpu, proposal.binding) == (750, Binding.NODE_BUSY)
 
 
+def test_with_no_pressure_files_a_pod_that_gets_its_whole_quota_is_not_crowded():
+    proposal = Container(cpu=Amount(350, 400), cpu_pressure=None).read(
+        1, cores=0.4, throttled=1, throttled_time=0.6, node_busy=1
+    )
+    assert (proposal.least_limit, proposal.binding) == (800, Binding.THROTTLED)
+
+
+def test_what_it_uses_to_work_off_a_backlog_is_not_taken_for_load():
+    container = Container()
+    grown = container.read(1, **STARVED).cpu
+    container.resize(cpu=Amount(grown, grown))
+    assert container.read(PERIOD, cores=0.75, quota=0.8).cpu == grown
+
+
 NO_STALLS = {
     "one costly request": {"cores": 0.1, "throttled": 0.6, "throttled_time": 0.2},
     "short waits": {"cores": 0.3, "throttled": 0.3, "throttled_time": 0.04},
@@ -168,7 +182,7 @@ def test_a_stall_is_answered_once(figures):
 def test_a_stall_under_a_quota_that_the_status_does_not_show_yet_counts():
     container = Container()
     container.read(1, **STARVED)
-    assert container.read(2, **STARVED | {"cores": 0.8, "quota": 0.8}).cpu == 1600
+    assert container.read(2, **STARVED | {"cores": 0.8, "quota": 0.8}).cpu == 1200
 
 
 @pytest.mark.parametrize("figures", [STARVED | {"quota": 900}, CROWDED], ids=["quota", "neighbours"])

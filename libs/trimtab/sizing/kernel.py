@@ -42,6 +42,8 @@ class KernelCpu:
     limit: Relief | None = None
     request: Relief | None = None
     crowded: Floor | None = None  # above a request under which it waited for a whole period
+    _stalled_at: float = -math.inf  # when it last waited behind its quota
+    _starved_under: float = math.inf  # the first quota of this spell that hid its demand
     _report: Usage | None = None  # the newest of a whole period
     _quotas: Timeline = field(default_factory=Timeline)
     _requests: Timeline = field(default_factory=Timeline)
@@ -49,6 +51,10 @@ class KernelCpu:
     def is_watched(self, now: float) -> bool:
         """Whether a stall would be told at once. An agent that restarts changes no size."""
         return self.newest is not None and now - self.newest.time.timestamp() < constants.AGENT_AWAY_SECONDS
+
+    def is_draining(self, now: float, period: float) -> bool:
+        """Whether it may still be working off what queued behind its quota, so that its use overstates its load."""
+        return now - self._stalled_at < constants.DRAINING_PERIODS * period
 
     def for_the_laws(self, usage: Usage | None, period: float) -> Usage | None:
         """The newest usage that is of a whole period."""
@@ -81,8 +87,14 @@ class KernelCpu:
         self._quotas.note(end, quota, since=end)
         if not stalls.is_moment(usage, period):
             quota = min(quota, round(self._quotas.least(end - usage.window, end)))
-        self.pressure = stalls.behind_quota(seen, usage, quota, template_limit, period)
+        if not self.is_draining(end, period):
+            self._starved_under = math.inf
+        goes_on = quota > self._starved_under
+        self.pressure = stalls.behind_quota(seen, usage, quota, template_limit, period, goes_on=goes_on)
         if self.pressure:
+            self._stalled_at = end
+            if self.pressure.wanted >= constants.STALL_GROWTH * quota:
+                self._starved_under = min(self._starved_under, quota)
             cause = f"{usage.throttled:.0%} of its periods ran out of a quota of {quota}m"
             self.limit = larger(self.limit, Relief(self.pressure.wanted, _kept_until(usage, period), cause))
 

@@ -47,10 +47,17 @@ def measured_growth(it: Situation) -> float | None:
     policy, usage = it.seen.policy, it.seen.usage
     if policy.has_latency or usage is None or not usage.is_from_agent:
         return None
+    if _is_draining(it):
+        return it.decided_from
     cohort = it.seen.cohort
     share = cohort.peers / min(cohort.peers, carriers(cohort, it.seen.container.domain))
     use = 1000 * max(it.state.use.cores, usage.cores) * share
     return max(constants.WATCHED_GROWTH * use / policy.utilisation, it.decided_from)
+
+
+def _is_draining(it: Situation) -> bool:
+    """If what it was given for its stall is too little, the next stall will say so."""
+    return it.seen.container.is_guaranteed and it.state.kernel.is_draining(it.now, it.period)
 
 
 def background_work(it: Situation) -> float | None:
@@ -185,6 +192,8 @@ def template_limit(it: Situation) -> float | None:
 
 def bursts(it: Situation) -> float | None:
     state = it.state
+    if _is_draining(it):
+        return None
     if state.kernel.is_watched(it.now):
         spread = constants.WATCHED_BURST_SPREAD if it.seen.container.is_guaranteed else constants.BURST_SPREAD
         return room_between_stalls(state.use.cores, spread) or None

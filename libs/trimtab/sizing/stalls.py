@@ -18,8 +18,10 @@ def is_moment(usage: Usage, period: float) -> bool:
     return usage.is_from_agent and usage.window < constants.MOMENT * period
 
 
-def behind_quota(seen: Observation, usage: Usage, quota: int, template: int, period: float) -> Pressure | None:
-    """`quota` is the least that the kernel enforced during the reading."""
+def behind_quota(
+    seen: Observation, usage: Usage, quota: int, template: int, period: float, *, goes_on: bool
+) -> Pressure | None:
+    """`quota` is the least that was enforced during the reading. A stall `goes_on` if it began under a lower one."""
     throttled, used = usage.throttled or 0, 1000 * usage.cores / quota
     waited = throttled if usage.throttled_time is None else usage.throttled_time
     hides_demand = throttled >= constants.STARVED and used >= constants.NEARLY_ALL
@@ -30,7 +32,8 @@ def behind_quota(seen: Observation, usage: Usage, quota: int, template: int, per
     if not (hides_demand or (is_short and throttled >= constants.THROTTLED)):
         return None
 
-    growth = constants.STALL_GROWTH if hides_demand else constants.FLOOR_AFTER_THROTTLING
+    leap = constants.FURTHER_GROWTH if goes_on else constants.STALL_GROWTH
+    growth = leap if hides_demand else constants.FLOOR_AFTER_THROTTLING
     wanted = max(math.ceil(growth * quota), room_between_stalls(usage.cores))
     if quota < default_floor(template):
         wanted = max(wanted, template)
@@ -49,7 +52,8 @@ def behind_neighbours(seen: Observation, usage: Usage, request: int, period: flo
         # With no pressure files, all that shows is that it lives on CPU which a full node does not owe it.
         beyond = constants.UNSEEN_CROWDING_GROWTH if is_on_target else 1
         is_short = (usage.node_busy or 0) >= constants.FULL_NODE and used >= beyond * request
-        return math.ceil(constants.UNSEEN_CROWDING_GROWTH * used) if is_short else None
+        gets_its_quota = (usage.throttled or 0) >= constants.THROTTLED
+        return math.ceil(constants.UNSEEN_CROWDING_GROWTH * used) if is_short and not gets_its_quota else None
     if not is_node_busy(usage) or waited < (constants.STALLED if is_on_target else constants.CROWDED):
         return None
     # A request beyond what it would have used, had it never waited, buys it nothing.

@@ -54,6 +54,12 @@ def _note_size(seen: Observation, state: PodState, now: float) -> None:
     )
 
 
+def _periods_of_use(usage: Usage, state: PodState, now: float, period: float) -> int:
+    if not usage.is_from_agent:
+        return constants.RECENT_USE_PERIODS
+    return 0 if state.kernel.is_draining(now, period) else constants.WATCHED_USE_PERIODS
+
+
 def _note_usage(seen: Observation, usage: Usage | None, state: PodState, now: float, period: float) -> None:
     container, is_whole_period = seen.container, usage is seen.usage
     if state.up_since is None or (container.ended_at and container.ended_at >= state.up_since):
@@ -65,8 +71,7 @@ def _note_usage(seen: Observation, usage: Usage | None, state: PodState, now: fl
     if (usage.time - state.up_since).total_seconds() < usage.window + seen.policy.warm_up:
         return
     if is_whole_period:
-        periods = constants.WATCHED_USE_PERIODS if usage.is_from_agent else constants.RECENT_USE_PERIODS
-        state.use.note(now, usage.cores, periods * period)
+        state.use.note(now, usage.cores, _periods_of_use(usage, state, now, period) * period)
     state.sees_throttling |= usage.throttled is not None
     if usage.is_from_agent:
         state.kernel.note(seen, usage, state.template.cpu.limit, state.use.cores, period)
