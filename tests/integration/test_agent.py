@@ -11,6 +11,7 @@ from tests.commands import attempt_trimtab
 from tests.programs import TRIMTAB
 from tests.waiting import eventually
 from trimtab.messages.agents import ASSIGNMENTS, READINGS
+from trimtab.messages.nodescales import PROPOSED, Binding
 from trimtab.messages.signals import SIGNALS
 from trimtab_sandbox.supervisor import Supervisor
 from trimtab_sandbox.workload import CONTAINER
@@ -34,7 +35,7 @@ async def connected(site, user, **options):
 
 
 async def test_the_agent_takes_over_tells_a_stall_at_once_and_is_taken_over_from(site, tmp_path):
-    heard, reports, processes = [], [], Supervisor(tmp_path / "logs")
+    heard, reports, proposed, processes = [], [], [], Supervisor(tmp_path / "logs")
     agent = [*TRIMTAB, "run", "agent", f"--node={site.name}", f"--cgroup-root={tmp_path}/cgroup", *login(site, "agent")]
 
     async def on_signals(message):
@@ -42,6 +43,9 @@ async def test_the_agent_takes_over_tells_a_stall_at_once_and_is_taken_over_from
 
     async def on_report(message):
         reports.append(READINGS.decode(message.data))
+
+    async def on_proposal(message):
+        proposed.extend(PROPOSED.decode(message.data).entries)
 
     def usage():
         return heard[-1].signals[0].usage
@@ -69,6 +73,14 @@ async def test_the_agent_takes_over_tells_a_stall_at_once_and_is_taken_over_from
 
             (signal,) = (await soon(stall, every=3))[0].signals
             assert (signal.urgent, signal.uid, signal.usage.throttled) == (True, pod.metadata.uid, 1)
+
+            def throttled():
+                stall()
+                return [entry.cause for entry in proposed if entry.binding == Binding.THROTTLED and entry.cause]
+
+            async with connected(site, "contention") as contention:
+                await contention.subscribe(PROPOSED.name(site.name), cb=on_proposal)
+                assert "ran out of a quota" in (await soon(throttled, every=1))[0]
 
             await processes.stop("agent")
             since = len(heard) - 1

@@ -69,9 +69,9 @@ FLOOR_AFTER_THROTTLING = 1.25  # times the limit, or it would shrink straight ba
 # With a node agent
 MOMENT = 0.6  # of a period; a shorter reading is of the second in which a stall began
 AGENT_AWAY_SECONDS = 180  # after which the margins for late usage apply again; a restart or an upgrade takes less
-WATCHED_BURST_SPREAD = 0.12  # cores; a stall is answered by growing, so it should be rare under a steady load
-WATCHED_USE_PERIODS = 8  # a load that returns is answered in seconds, so it need not be waited for as long
-WATCHED_GROWTH = 1.2  # times what the recent use calls for; a trend need not be guessed at, since a stall is told
+WATCHED_BURST_SPREAD = 0.1  # cores; a stall is answered by growing, so it should be rare under a steady load
+WATCHED_USE_PERIODS = 6  # a load that returns is answered in seconds, so it need not be waited for as long
+WATCHED_GROWTH = 1.1  # times what the recent use calls for; a trend need not be guessed at, since a stall is told
 STARVED = 0.7  # of quota periods; there is a backlog, so the use says nothing of the demand
 NEARLY_ALL = 0.8  # of the quota
 SHORT_WAIT = 0.03  # of a period's time; a quiet container has so few quota periods that one is a large share
