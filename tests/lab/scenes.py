@@ -78,6 +78,7 @@ SCRAPE_TARGET = {
         "port": PORT,
         "scrape": {
             "histogram": "django_http_requests_latency_seconds_by_view_method",
+            "unit": "s",
             "exclude": [{"label": "view", "values": ["prometheus-django-metrics"]}],
         },
     }

@@ -2,9 +2,9 @@
 
 import math
 
-import msgspec
 import pytest
 
+from tests.builders import member
 from tests.e2e.traffic import Reply
 from tests.lab.agent.quotas import Quota
 from tests.lab.agent.scenes import SECONDS, scenes
@@ -12,7 +12,6 @@ from tests.lab.agent.verdicts import judge, reactions
 from tests.lab.record import PERIOD, PodState, Record, Snapshot
 from tests.lab.scenes import Arm
 from tests.lab.workloads import Workload
-from trimtab.api.sla import ServiceLevelAgreement
 
 _, SURGE, DJANGO = SCENES = scenes(SECONDS)
 STEPS = [phase.until for phase in SURGE.phases[:-1:2]]
@@ -52,7 +51,6 @@ def test_a_shrink_or_a_raise_after_the_step_is_no_reaction():
     assert reactions(SURGE, [Quota(0, 600), Quota(STEPS[0] + 1, 200), Quota(STEPS[0] + 20, 400)])[0] == math.inf
 
 
-def test_the_sla_for_django_has_a_percentile():
-    assert (
-        msgspec.convert(Workload(DJANGO, Arm.SCRAPE, 30080).sla(), ServiceLevelAgreement).spec.metric.percentile == 95
-    )
+def test_the_sla_for_django_is_valid():
+    policy = member(**Workload(DJANGO, Arm.SCRAPE, 30080).sla()["spec"]).policy
+    assert (policy.source, policy.percentile) == ("scrape", 95)

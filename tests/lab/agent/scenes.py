@@ -9,7 +9,7 @@ TEMPLATE_CPU = 600
 LOW, HIGH = 6, 24  # requests a second, before and after a step
 
 _RESOURCES = guaranteed(f"{TEMPLATE_CPU}m", "256Mi")
-_COMPUTE = get("/bytes/10000")
+_COMPUTE = get("/bytes/18000")  # about 8 ms of CPU
 _WAVE = (6, 6, 6, 9, 13, 18, 23, 27, 27, 23, 18, 13, 9, 6, 6, 6, 24, 24, 12, 12)
 _RISE = (5, 5, 5, 5, 10, 20, 30, 30, 15, 5)
 # A pod has shrunk by the first step, and again by each next. They fall at every phase of the period and the second.
