@@ -169,10 +169,13 @@ def test_silence(periods, health, verdict_at):
     assert verdicts == [index == verdict_at for index in range(len(periods))]
 
 
-def test_a_restarted_sidecar_waits_to_hear_its_match():
+@pytest.mark.parametrize(
+    "periods", ["mmmmmmHmmm", "..mmmmmmHmmm", "mmmmmm..."], ids=["in a match", "just before one", "and after it"]
+)
+def test_a_restarted_sidecar_ends_no_match_that_it_has_not_heard(periods):
     silence = Silence(Health(), excused=True)
-    verdicts = [silence.is_too_long(heard=period == "h", started_at=EARLIER) for period in "......h..."]
-    assert verdicts == [False] * 9 + [True]
+    verdicts = [silence.is_too_long(heard=each == "H", started_at=EARLIER, is_taken=each != ".") for each in periods]
+    assert verdicts == [False] * (len(periods) - 1) + [True]
 
 
 def pod_spec(sidecars=Sidecars("trimtab:1", "http://trimtab:8082"), **options):  # noqa: B008
