@@ -53,7 +53,11 @@ def inject(spec: Json, sdk: SdkServer, containers: Mapping[str, Container], side
     if sidecars is None:
         raise InputError(_PLACE, "the gameserver service serves no sidecars", "start it with --sdk-listen")
     ports = {"AGONES_SDK_GRPC_PORT": sdk.grpc_port, "AGONES_SDK_HTTP_PORT": sdk.http_port}
-    spec["initContainers"] = [_container(sdk, containers.values(), sidecars), *spec.get("initContainers", [])]
+    sidecar = _container(sdk, containers.values(), sidecars)
+    # Otherwise the image's user or the pod's will do. OpenShift refuses an id that is not of the namespace's range.
+    if (spec.get("securityContext") or {}).get("runAsUser") == 0:
+        sidecar["securityContext"]["runAsUser"] = _USER
+    spec["initContainers"] = [sidecar, *spec.get("initContainers", [])]
     for container in spec["initContainers"] + spec["containers"]:
         own = [each for each in container.get("env", []) if each.get("name") not in ports]
         container["env"] = [*({"name": name, "value": str(port)} for name, port in ports.items()), *own]
@@ -88,7 +92,6 @@ def _container(sdk: SdkServer, others: Collection[Container], sidecars: Sidecars
         "volumeMounts": [{"name": NAME, "mountPath": _TOKEN_FOLDER, "readOnly": True}],
         "securityContext": {
             "runAsNonRoot": True,
-            "runAsUser": _USER,
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
             "capabilities": {"drop": ["ALL"]},

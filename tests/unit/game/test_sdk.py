@@ -202,6 +202,12 @@ def test_a_guaranteed_pod_stays_so(resources):
     assert own["requests"] == own["limits"] == {"cpu": "100m", "memory": "96Mi"}
 
 
+@pytest.mark.parametrize(("of_pod", "own"), [({}, None), ({"runAsUser": 1000680000}, None), ({"runAsUser": 0}, 65532)])
+def test_the_sidecar_names_a_user_only_to_keep_from_being_root(of_pod, own):
+    context = pod_spec(sdkServer={}, pod={"securityContext": of_pod})["initContainers"][0]["securityContext"]
+    assert (context["runAsNonRoot"], context.get("runAsUser")) == (True, own)
+
+
 def test_a_service_that_serves_no_sidecars_says_so():
     with pytest.raises(InputError, match="--sdk-listen"):
         pod_spec(None, sdkServer={})
