@@ -19,6 +19,7 @@ from trimtab.api.game.server import (
     IDLE,
     KILL,
     MAINTAINING,
+    RESERVED,
     WAIT_TO_BE_DELETED,
     GameServer,
     Override,
@@ -48,7 +49,7 @@ def fire(server: Server, around: Surroundings) -> list[Action]:
     edit, entries, changed = _Edit(game), [], False
     for each in qualities:
         entry, verdict = stored.get(each.name, QualityCondition(each.name)), verdict_of(each, pod)
-        if verdict and _is_news(each, verdict, entry, server):
+        if verdict and _is_news(each, verdict, entry, server) and not _must_wait(each, verdict, entry, server):
             changed, acted_at = True, entry.last_action_transition_time
             for action in [] if each.permanent and acted_at else _matching(each, verdict):
                 acted_at = around.now.replace(microsecond=0)
@@ -93,6 +94,13 @@ def _is_news(of: Quality, verdict: QualityCondition, acted_on: QualityCondition,
     container = of.container_name or next(iter(server.revision.containers))
     is_renewed = is_of_earlier_process(acted_on.last_probe_time, server.pod, container)
     return is_renewed and _asked_by(of, verdict) == ALLOCATED
+
+
+def _must_wait(of: Quality, verdict: QualityCondition, acted_on: QualityCondition, server: Server) -> bool:
+    """Nothing would bring back a reservation that a health probe had overwritten, so the verdict waits for its end."""
+    is_reserved_by_another = server.ops_state == RESERVED and _asked_by(of, acted_on) != RESERVED
+    would_lift = _asked_by(of, verdict) not in ("", RESERVED, ALLOCATED, WAIT_TO_BE_DELETED, KILL)
+    return is_reserved_by_another and would_lift and not server.in_match
 
 
 def _predates_allocation(verdict: QualityCondition, game: GameServer, pod: Pod, now: datetime) -> bool:

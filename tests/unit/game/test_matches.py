@@ -178,6 +178,25 @@ def test_what_a_verdict_does_to_a_match(before, verdicts, after, goes_on):
     assert (game.ops_state, in_match(game, pod)) == (after, goes_on)
 
 
+RESERVATIONS = {
+    "health is first heard of": ("Reserved", HEALTH, None, True, None),
+    "health fails": ("Reserved", HEALTH, True, False, None),
+    "it still fails at the end": ("None", HEALTH, True, False, "Maintaining"),
+    "players have come": ("Reserved", BUSY, False, True, "Allocated"),
+    "finished": ("Reserved", DONE, False, True, "WaitToBeDeleted"),
+    "a quality lifts its own": ("Reserved", sets("held", "Reserved", "None"), True, False, "None"),
+}
+
+
+@pytest.mark.parametrize(("before", "probe", "old", "new", "written"), RESERVATIONS.values(), ids=list(RESERVATIONS))
+def test_what_a_verdict_does_to_a_reservation(before, probe, old, new, written):
+    stored = [] if old is None else [{"name": probe["name"], "status": str(old)}]
+    pod = pod_of(conditions=[{"type": keys.GAME + probe["name"], "status": str(new)}])
+    game = game_of(opsState=before, status={"serviceQualitiesConditions": stored})
+    actions = fire(Server(fleet_of(serviceQualities=[probe]), 0, pod, game), AROUND)
+    assert (actions[0].body["spec"]["opsState"] if actions else None) == written
+
+
 def test_a_failed_probe_does_not_revive_a_match_that_was_just_released():
     pod = pod_of(annotations=RECORD, conditions=[{"type": keys.GAME + "health", "status": "False"}])
     assert fire(Server(fleet_of(serviceQualities=[HEALTH]), 0, pod, played("None")), AROUND) == []
