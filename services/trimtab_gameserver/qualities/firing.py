@@ -150,7 +150,7 @@ class _Edit:
             self.spec["opsState"] = objection or IDLE
         elif state == IDLE and self.game.ops_state != ALLOCATED:
             self.spec["opsState"] = ALLOCATED if objection in ("", WAIT_TO_BE_DELETED, KILL) else objection
-        elif state != IDLE and is_current:
+        elif state != IDLE and (is_current or state == MAINTAINING):  # which may have waited for a reservation
             self.spec["opsState"] = state
         if self.spec.get("opsState") == MAINTAINING and self.game.ops_state != MAINTAINING:
             self.annotations[keys.MAINTAINED_BY] = BY_QUALITY

@@ -197,6 +197,12 @@ def test_what_a_verdict_does_to_a_reservation(before, probe, old, new, written):
     assert (actions[0].body["spec"]["opsState"] if actions else None) == written
 
 
+def test_a_failure_from_before_the_match_is_not_forgotten():
+    failed = {"type": keys.GAME + "health", "status": "False", "lastProbeTime": BOOT}
+    server = Server(fleet_of(serviceQualities=[HEALTH]), 0, pod_of(annotations=RECORD, conditions=[failed]), played())
+    assert fire(server, AROUND)[0].body["spec"] == {"opsState": "Maintaining"}
+
+
 def test_a_failed_probe_does_not_revive_a_match_that_was_just_released():
     pod = pod_of(annotations=RECORD, conditions=[{"type": keys.GAME + "health", "status": "False"}])
     assert fire(Server(fleet_of(serviceQualities=[HEALTH]), 0, pod, played("None")), AROUND) == []
