@@ -19,6 +19,7 @@ from trimtab.bus.follower import Delivery
 from trimtab.capacity.accounting import footprint
 from trimtab.capacity.stand_ins import despite_faults
 from trimtab.messages.decisions import MENTIONS
+from trimtab.messages.notices import Fault, Notices
 from trimtab.messages.reconcile import RECONCILE, ReconcileEvent
 from trimtab.messages.samples import Sample, Usage
 from trimtab.metrics.plausibility import plausible_sample, plausible_usage
@@ -26,6 +27,7 @@ from trimtab.metrics.source import MalformedError
 from trimtab.runtime.cache import Cache
 from trimtab.scheduling.inputs.build import build
 from trimtab.scheduling.inputs.objects import Objects
+from trimtab_cli.status import _faults_in
 from trimtab_recommender.caps import Rules
 from trimtab_recommender.plan import MeasuredPod, propose
 from trimtab_watcher.plan import event_for
@@ -183,3 +185,9 @@ def test_whatever_one_pod_reports_its_batch_is_decided_as_without_it_and_it_reco
         assert [each.capped for each in entries] == [each.capped for each in expected]
     assert own.sample == slow[0]
     assert max(failed_at, default=0) < 20
+
+
+def test_status_gives_each_cause_once():
+    said = {"watcher": "a field is ignored", "console": "a field is ignored", "gameserver": "it cannot be read"}
+    notices = [(name, Notices((Fault("GameServerSet", "play", "lobby", "1", cause),))) for name, cause in said.items()]
+    assert [each.service for each in _faults_in(notices)] == ["watcher", "gameserver"]

@@ -37,7 +37,7 @@ class ObjectFault(Struct):
     kind: str
     namespace: str
     name: str
-    service: str  # the first that names it
+    service: str  # the first that gives this cause
     cause: str
 
 
@@ -111,11 +111,12 @@ async def _notices_of(services: Sequence[ServiceStatus], bus: Bus) -> list[tuple
 
 
 def _faults_in(notices: Sequence[tuple[str, Notices]]) -> list[ObjectFault]:
-    faults: dict[tuple[str, str, str], ObjectFault] = {}
+    """Each cause once, since one service may ignore a field without which another can do nothing."""
+    faults: dict[tuple[str, ...], ObjectFault] = {}
     for service, each in notices:
         for fault in each.faults:
             about = fault.kind, fault.namespace, fault.name
-            faults.setdefault(about, ObjectFault(*about, service, fault.cause))
+            faults.setdefault((*about, fault.cause), ObjectFault(*about, service, fault.cause))
     return [faults[about] for about in sorted(faults)]
 
 
