@@ -192,14 +192,24 @@ def _readiness(pod: Pod, statuses: list[ContainerStatus], now: datetime) -> list
     why: Json = {"reason": None, "message": None}
     if unready:
         why = {"reason": "ContainersNotReady", "message": f"containers with unready status: [{unready}]"}
-    verdicts = {"ContainersReady": not unready, "Ready": not unready and _gates_open(pod)}
-    present = {condition.type: condition.status for condition in pod.status.conditions}
-    return [_condition(name, met, now) | why for name, met in verdicts.items() if present.get(name) != str(met)]
+    whys = {"ContainersReady": why, "Ready": why}
+    if not unready and (closed := _closed_gate(pod)):
+        message = f'the status of pod readiness gate "{closed}" is not "True"'
+        whys["Ready"] = {"reason": "ReadinessGatesNotReady", "message": message}
+    changes = []
+    for name, why in whys.items():
+        old, met = pod.condition(name), not why["reason"]
+        if old is None or old.status != str(met):
+            changes.append(_condition(name, met, now) | why)
+        elif not met and old.reason != why["reason"]:
+            changes.append({"type": name, "status": old.status} | why)
+    return changes
 
 
-def _gates_open(pod: Pod) -> bool:
-    gates = (find_condition(pod.status.conditions, gate.condition_type) for gate in pod.spec.readiness_gates)
-    return all(gate and gate.status == "True" for gate in gates)
+def _closed_gate(pod: Pod) -> str:
+    """The first; empty if all are open."""
+    gates = {each.condition_type: pod.condition(each.condition_type) for each in pod.spec.readiness_gates}
+    return next((name for name, gate in gates.items() if not (gate and gate.status == "True")), "")
 
 
 def _condition(name: str, status: bool, since: datetime) -> Json:
