@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from trimtab.capacity import throttling
 from trimtab.capacity.queueing import cpu_time
 from trimtab.messages.samples import Sample, Usage
 
@@ -15,7 +16,6 @@ _SMOOTHING = 30  # seconds
 _MORE_LOAD = 1.3  # times a rate; a smaller rise is within the load's usual wandering
 _DEVIATIONS = 3  # of a Poisson count
 _FULL = 0.9  # of a pod's CPU
-_THROTTLED, _HEAVILY_THROTTLED = 0.05, 0.25  # of CFS periods
 _MODEL_ERROR = 2  # times the response time that a queue for CPU predicts
 _GREATEST_SLOWDOWN = 20  # times a request's CPU time; the prediction for a small pod would explain any wait
 
@@ -119,10 +119,10 @@ def _is_cpu_bound(pod: PodTraffic) -> bool:
     """Without usage a request's cost is a guess from its response time, which would explain anything."""
     if (usage := pod.usage) is None:
         return False
-    if usage.cores >= _FULL * pod.cores or (usage.throttled or 0) >= _HEAVILY_THROTTLED:
+    if usage.cores >= _FULL * pod.cores or (usage.throttled or 0) >= throttling.HEAVY:
         return True
     # Under a quota that is not reached, a request runs at full speed.
-    cores = max(pod.cores, 1) if usage.throttled is not None and usage.throttled < _THROTTLED else pod.cores
+    cores = max(pod.cores, 1) if usage.throttled is not None and usage.throttled < throttling.NOTICEABLE else pod.cores
     predicted = float(cpu_time(*np.array([cores, usage.cores, pod.cost])))
     return pod.sample.response_time <= min(_MODEL_ERROR * predicted, _GREATEST_SLOWDOWN * pod.cost)
 

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 QUERY_LIMIT = 16_000  # bytes; VictoriaMetrics takes 16 KiB by default, and a caller may add a function around it
 
@@ -32,5 +32,6 @@ def query_naming(names: Sequence[str], build: Callable[[str], str]) -> str:
     exact = build(one_of(names))
     if len(exact.encode()) <= QUERY_LIMIT:
         return exact
-    start = literal(commonprefix(names))  # noqa: RUF071 - names, not paths
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    start = literal("".join(letters[0] for letters in shared))
     return build(f"{start}.*" if start else ".+")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.capacity import throttling
 from trimtab.capacity.columns import Flags, Floats, Reading
 from trimtab.capacity.elementwise import (
     fmax,
@@ -27,7 +28,6 @@ _COST_NOISE = 1.1
 _LATENCY_NOISE = 1.25
 _BLIND_GROWTH = 1.6
 _ERROR_BURST = 0.05  # of requests
-_HEAVILY_THROTTLED = 0.25  # of CFS periods
 
 
 class Knowledge(NamedTuple):
@@ -81,7 +81,7 @@ def diagnose(known: Knowledge, now: Reading[Floats], target: Floats) -> tuple[Di
     cleared = now.in_flight + 3 * np.sqrt(now.in_flight + 1) < 0.5 * served * latency
 
     queued = now.in_flight - known.in_flight
-    starved = slow & (busy | (now.throttled >= _HEAVILY_THROTTLED)) & ~(queued < 0) & ~cleared
+    starved = slow & (busy | (now.throttled >= throttling.HEAVY)) & ~(queued < 0) & ~cleared
 
     # What arrived either finished or is still in flight.
     in_window = where(isnan(now.piled_up), queued, now.piled_up) / fmax(interval, now.window)

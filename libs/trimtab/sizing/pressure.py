@@ -6,6 +6,7 @@ Usage at the limit hides the demand, so no law can size for it. The answer is a 
 import math
 from typing import NamedTuple
 
+from trimtab.capacity import throttling
 from trimtab.messages.samples import Usage
 from trimtab.sizing import constants
 from trimtab.sizing.floors import default_floor
@@ -27,7 +28,7 @@ def pressure_on(seen: Observation, usage: Usage, limits: Timeline, template: int
         return None
     used = 1000 * usage.cores / max(mean, constants.SMALLEST_QUOTA)
     is_at_limit = used >= max(constants.AT_LIMIT, (1 + seen.policy.utilisation) / 2)
-    if not is_at_limit and (throttled < constants.THROTTLED or is_harmless(seen, used)):
+    if not is_at_limit and (throttled < throttling.HEAVY or is_harmless(seen, used)):
         return None
 
     least = round(limits.least(end - usage.window, end))

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from trimtab.capacity import throttling
 from trimtab.capacity.cohort import carriers
 from trimtab.sizing import constants
 from trimtab.sizing.decision import Findings
@@ -86,7 +87,7 @@ def is_unproven(it: Situation) -> bool:
 
 
 def is_throttled(it: Situation) -> bool:
-    return it.state.decision is not None and it.state.decision.reading.throttled > constants.THROTTLED_HOLD
+    return it.state.decision is not None and it.state.decision.reading.throttled > throttling.NOTICEABLE
 
 
 def is_unsettled(it: Situation) -> bool:

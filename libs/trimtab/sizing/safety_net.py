@@ -10,6 +10,7 @@ import math
 from msgspec.structs import replace
 
 from trimtab.api.workload_size import Rollback
+from trimtab.capacity import throttling
 from trimtab.messages.nodescales import Symptom
 from trimtab.sizing import constants
 from trimtab.sizing.floors import default_floor, raised, whole_second
@@ -78,7 +79,7 @@ def _was_short(incident: Incident, seen: Observation, state: PodState) -> bool |
     elif usage.throttled is None:
         is_short = used >= constants.MOSTLY_IDLE
     else:
-        is_short = usage.throttled > constants.THROTTLED_HOLD
+        is_short = usage.throttled > throttling.NOTICEABLE
     return True if is_short else False if usage.time.timestamp() >= incident.at else None
 
 

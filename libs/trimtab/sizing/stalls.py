@@ -6,6 +6,7 @@ weight among them. Each answer is measured from the size that the reading was ta
 
 import math
 
+from trimtab.capacity import throttling
 from trimtab.messages.samples import Sample, Usage
 from trimtab.sizing import constants
 from trimtab.sizing.floors import default_floor, room_between_stalls
@@ -29,7 +30,7 @@ def behind_quota(
         is_short = waited >= constants.LONG_WAIT and used >= constants.MOSTLY_IDLE
     else:
         is_short = waited >= constants.SHORT_WAIT and not is_harmless(seen, used)
-    if not (hides_demand or (is_short and throttled >= constants.THROTTLED)):
+    if not (hides_demand or (is_short and throttled >= throttling.HEAVY)):
         return None
 
     leap = constants.FURTHER_GROWTH if goes_on else constants.STALL_GROWTH
@@ -52,7 +53,7 @@ def behind_neighbours(seen: Observation, usage: Usage, request: int, period: flo
         # With no pressure files, all that shows is that it lives on CPU which a full node does not owe it.
         beyond = constants.UNSEEN_CROWDING_GROWTH if is_on_target else 1
         is_short = (usage.node_busy or 0) >= constants.FULL_NODE and used >= beyond * request
-        gets_its_quota = (usage.throttled or 0) >= constants.THROTTLED
+        gets_its_quota = (usage.throttled or 0) >= throttling.HEAVY
         return math.ceil(constants.UNSEEN_CROWDING_GROWTH * used) if is_short and not gets_its_quota else None
     if not is_node_busy(usage) or waited < (constants.STALLED if is_on_target else constants.CROWDED):
         return None

@@ -3,6 +3,7 @@
 import math
 from datetime import datetime
 
+from trimtab.capacity import throttling
 from trimtab.capacity.in_flight import without_held
 from trimtab.messages.samples import Usage
 from trimtab.sizing import constants
@@ -78,6 +79,6 @@ def _note_usage(seen: Observation, usage: Usage | None, state: PodState, now: fl
         state.pressure = state.kernel.pressure
     else:
         state.pressure = pressure_on(seen, usage, state.limits, state.template.cpu.limit)
-    if state.pressure and is_whole_period and (usage.throttled or 0) >= constants.THROTTLED:
+    if state.pressure and is_whole_period and (usage.throttled or 0) >= throttling.HEAVY:
         floor = math.ceil(constants.FLOOR_AFTER_THROTTLING * state.pressure.limit)
         state.throttled = raised(state.throttled, floor, now, state.use.cores)

@@ -6,10 +6,10 @@ from itertools import pairwise
 from statistics import fmean, median
 
 from trimtab.api import duration
+from trimtab.capacity import throttling
 from trimtab.messages.samples import Sample, Usage
 
 _AT_LIMIT = 0.85  # of the CPU limit
-_THROTTLED = 0.25  # of periods; from about here, the mean response time is over twice that with no limit
 _FAILING = 0.05  # of requests
 _CLIMB = 3  # times the first response time
 _SLOW = 0.1  # seconds, under which a climb is noise
@@ -60,7 +60,7 @@ def _sign_of_overload(reading: Reading, limits: Mapping[str, int]) -> str:
     if shares and fmean(shares) >= _AT_LIMIT:
         return f"it uses {fmean(shares):.0%} of its CPU limit"
     throttled = [usage.throttled for usage in reading.usage.values() if usage.throttled is not None]
-    if throttled and fmean(throttled) >= _THROTTLED:
+    if throttled and fmean(throttled) >= throttling.HEAVY:
         return f"it is throttled in {fmean(throttled):.0%} of periods"
     errors = sum(sample.error_rate or 0 for sample in reading.samples.values())
     if reading.rate and errors / reading.rate >= _FAILING:
