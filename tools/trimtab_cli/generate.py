@@ -11,6 +11,7 @@ import cyclopts
 from trimtab.api.catalogue import DEFINITIONS
 from trimtab.api.manifest import to_yaml
 from trimtab_cli.output import progress
+from trimtab_cli.scheduling.field_table import field_table
 from trimtab_deploy import chart_values, contracts
 from trimtab_deploy.dashboard import dashboard
 from trimtab_deploy.roles import for_chart
@@ -40,6 +41,7 @@ def from_types() -> dict[str, str]:
         "deploy/chart/files/roles.yaml": as_yaml(for_chart()),
         "deploy/chart/files/dashboard.json": as_json(dashboard()),
         "deploy/chart/values.schema.json": as_json(chart_values.schema()),
+        "libs/trimtab/scheduling/inputs/fields.json": field_table(),
     }
 
 

@@ -38,6 +38,10 @@ class BudgetSpec(Model, frozen=True):
 class BudgetStatus(Model, frozen=True):
     disruptions_allowed: int = 0
     disrupted_pods: dict[str, str] = {}
+    current_healthy: int = 0
+    desired_healthy: int = 0
+    expected_pods: int = 0
+    observed_generation: int = 0
 
 
 class PodDisruptionBudget(Object, frozen=True):

@@ -78,6 +78,7 @@ class Volume(DiskSources, frozen=True):
     name: str
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: EphemeralSource | None = None
+    empty_dir: Model | None = None
 
 
 class CsiSource(Model, frozen=True):
@@ -133,6 +134,7 @@ class VolumeCount(Model, frozen=True):
 class NodeDriver(Model, frozen=True):
     name: str
     allocatable: VolumeCount = VolumeCount()
+    topology_keys: tuple[str, ...] | None = None
 
 
 class CsiNodeSpec(Model, frozen=True):

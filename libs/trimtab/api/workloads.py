@@ -22,12 +22,6 @@ class Ordinals(Model, frozen=True):
     start: int = 0
 
 
-class ReplicatedSpec(Model, frozen=True):
-    template: PodTemplate = field(default_factory=PodTemplate)
-    selector: LabelSelector | None = None
-    replicas: int = 1
-
-
 class RollingUpdate(Model, frozen=True):
     max_surge: int | str = "25%"
 
@@ -40,6 +34,14 @@ class Strategy(Model, frozen=True):
     def surges(self) -> bool:
         """Whether a rollout makes a new pod before it removes an old one."""
         return self.type != "Recreate" and (self.rolling_update or RollingUpdate()).max_surge not in (0, "0%")
+
+
+class ReplicatedSpec(Model, frozen=True):
+    template: PodTemplate = field(default_factory=PodTemplate)
+    selector: LabelSelector | None = None
+    replicas: int = 1
+    paused: bool = False
+    update_strategy: Strategy = Strategy()
 
 
 class DeploymentSpec(ReplicatedSpec, frozen=True):

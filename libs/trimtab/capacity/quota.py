@@ -43,9 +43,9 @@ def room_for_pods(new: Pod, quotas: Iterable[ResourceQuota], present: Sequence[P
     for quota in (each for each in quotas if covers(each, new)):
         charged = [pod for pod in present if not pod.finished and covers(quota, pod)]
         for name in quota.spec.hard:
-            if each := _charged_under(name, new):
+            if each := charged_under(name, new):
                 resource = name.removeprefix("requests.").removeprefix("limits.")
-                unused = units(resource, quota.spec.hard[name]) - sum(_charged_under(name, pod) for pod in charged)
+                unused = units(resource, quota.spec.hard[name]) - sum(charged_under(name, pod) for pod in charged)
                 left = min(_left(quota, resource, name), max(unused, 0))
                 rooms.append(PodRoom(left // each, quota.key.name, name))
     return min(rooms, default=None)
@@ -64,7 +64,7 @@ def covers(quota: ResourceQuota, pod: Pod) -> bool:
     return all(_in_scope(scope, pod) for scope in scopes)
 
 
-def _charged_under(name: str, pod: Pod) -> int:
+def charged_under(name: str, pod: Pod) -> int:
     if name in ("pods", "count/pods"):
         return 1
     if name.startswith("limits."):

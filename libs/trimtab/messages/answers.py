@@ -1,8 +1,12 @@
 """What the scheduler says: of one pod, and to each what-if question."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 _NODES_NAMED = 10
+
+Eviction = Literal["allowed", "waits", "never"]  # what the eviction API makes of a pod
 
 
 class Result(Struct, frozen=True, rename="camel"):
@@ -54,6 +58,7 @@ class Move(Result, frozen=True, rename={"source": "from"}):
     victims: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     unsupported: tuple[str, ...] = ()
+    eviction: Eviction = "allowed"
 
 
 class Relocation(Result, frozen=True):
@@ -81,3 +86,5 @@ class NodesNeeded(Result, frozen=True):
     limits: list[Reason]  # what stops a pod when there is one node fewer
     daemons: list[str]  # what was charged to each new node
     capped: bool = False  # the search ended at its limit, and more might help
+    quotas: tuple[str, ...] = ()  # those that would refuse pods which were counted
+    unsupported: tuple[str, ...] = ()  # what was not checked for the pods that were placed

@@ -3,16 +3,21 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import get_args
+
+from msgspec.structs import replace
 
 from trimtab.api.decoding import convert, within
 from trimtab.errors import InputError
-from trimtab.scheduling.config import Configuration, Entry, PluginSet, Point, ProfileConfig
+from trimtab.scheduling.config import WITHOUT_A_FILE, Configuration, Entry, PluginSet, Point, ProfileConfig
 from trimtab.scheduling.guests import Guest, installed_plugin
 from trimtab.scheduling.plugin import Plugin
 from trimtab.scheduling.plugins import DEFAULTS, Registration
 from trimtab.scheduling.plugins.framework import DefaultPreemptionArgs
 
+DEFAULT_SCHEDULER = "default-scheduler"
+_MISSPELT = 0.93  # this like a known name, an unknown one is taken for a slip
 _BUILT_IN = {registration.plugin.__name__: registration for registration in DEFAULTS}
 _RETIRED = ("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits")
 _NO_ENTRIES = PluginSet()
@@ -34,24 +39,39 @@ class Profile:
     warnings: tuple[str, ...]
 
 
-def profiles_of(configuration: Configuration, plugins: Iterable[type[Plugin]] = ()) -> dict[str, Profile]:
-    """`plugins` are the user's own. A configuration can name only these and installed ones, never a path."""
+def profiles_of(
+    configuration: Configuration, plugins: Iterable[type[Plugin]] = (), *, lenient: bool = False
+) -> dict[str, Profile]:
+    """`plugins` are the user's own. A configuration can name only these and installed ones, never a path.
+
+    If `lenient`, the defaults stand in for any other, and each verdict says so.
+    """
     guests = {plugin.__name__: plugin for plugin in plugins}
     if clashes := guests.keys() & _BUILT_IN.keys():
         raise InputError(f"plugin {min(clashes)}", "a built-in plugin has this name", "rename the class")
     written = configuration.profiles or (ProfileConfig(),)
     profiles: dict[str, Profile] = {}
     for index, config in enumerate(written):
-        name = "default-scheduler" if config.scheduler_name is None and len(written) == 1 else config.scheduler_name
+        name = DEFAULT_SCHEDULER if config.scheduler_name is None and len(written) == 1 else config.scheduler_name
         with within(f"profiles[{index}]", "."):
             if not name or name in profiles:
                 raise InputError("schedulerName", "each profile needs a name of its own")
-            profiles[name] = _profile(name, config, configuration, guests)
+            profiles[name] = _profile(name, config, configuration, guests, lenient)
     return profiles
 
 
-def _profile(name: str, config: ProfileConfig, whole: Configuration, guests: Mapping[str, type[Plugin]]) -> Profile:
-    registry = _registry(config, guests)
+@cache
+def default_profile() -> Profile:
+    return profiles_of(WITHOUT_A_FILE)[DEFAULT_SCHEDULER]
+
+
+def _profile(
+    name: str, config: ProfileConfig, whole: Configuration, guests: Mapping[str, type[Plugin]], lenient: bool
+) -> Profile:
+    registry = _registry(config, guests, lenient)
+    named = {entry.name for entries in config.plugins.values() for entry in entries.enabled}
+    if unknown := named - {*registry, *_RETIRED}:
+        config = _with_defaults_for(unknown, config)
     everywhere = _multi_point(config.plugins.get("multiPoint", _NO_ENTRIES))
     points = {
         point: _at(point, config.plugins.get(point, _NO_ENTRIES), everywhere, registry)
@@ -66,7 +86,6 @@ def _profile(name: str, config: ProfileConfig, whole: Configuration, guests: Map
     def running(point: str, hook: str) -> tuple[Plugin, ...]:
         return tuple(instances[each] for each in points[point] if registry[each].plugin.has(hook))
 
-    named = {entry.name for entries in config.plugins.values() for entry in entries.enabled}
     warnings = [f"{each} is gone from kube-scheduler and has no effect" for each in _RETIRED if each in named]
     warnings += [
         f"{each} runs at {point} but not at {before}, which a real scheduler may refuse"
@@ -74,8 +93,11 @@ def _profile(name: str, config: ProfileConfig, whole: Configuration, guests: Map
         for each in points[point]
         if each in _BUILT_IN and before in registry[each].points and each not in points[before]
     ]
-    unused = (entry.name for entry in config.plugin_config if entry.name not in registry)
+    unused = (entry.name for entry in config.plugin_config if entry.name not in {*registry, *unknown})
     warnings += [f"pluginConfig names {each}, which is not enabled" for each in unused]
+    gaps = [f"plugin {each[:60]} is not known, so the default rules stand in for it" for each in sorted(unknown)]
+    warnings += [f"{gap}; if it is your own, load it with --plugin" for gap in gaps]
+    gaps += ["the configuration's extenders are not called"] * bool(whole.extenders)
     percentage = config.percentage_of_nodes_to_score
     return Profile(
         name=name,
@@ -88,12 +110,22 @@ def _profile(name: str, config: ProfileConfig, whole: Configuration, guests: Map
         reservers=running("reserve", "reserve"),
         deallocates="DynamicResources" in points["postFilter"],
         preemption=instances["DefaultPreemption"].args if "DefaultPreemption" in points["postFilter"] else None,
-        unsupported=("the configuration's extenders are not called",) if whole.extenders else (),
+        unsupported=tuple(gaps),
         warnings=tuple(f"profile {name}: {warning}" for warning in warnings),
     )
 
 
-def _registry(config: ProfileConfig, guests: Mapping[str, type[Plugin]]) -> dict[str, Registration]:
+def _with_defaults_for(unknown: set[str], config: ProfileConfig) -> ProfileConfig:
+    """What was switched off to make way for these plugins is switched on again."""
+
+    def restored(point: str, entries: PluginSet) -> PluginSet:
+        replaced = point in ("queueSort", "bind") or any(entry.name in unknown for entry in entries.enabled)
+        return PluginSet(entries.enabled) if replaced else entries
+
+    return replace(config, plugins={point: restored(point, entries) for point, entries in config.plugins.items()})
+
+
+def _registry(config: ProfileConfig, guests: Mapping[str, type[Plugin]], lenient: bool) -> dict[str, Registration]:
     registry = dict(_BUILT_IN)
     for point, entries in config.plugins.items():
         names = [entry.name for entry in entries.enabled]
@@ -105,7 +137,9 @@ def _registry(config: ProfileConfig, guests: Mapping[str, type[Plugin]]) -> dict
                 continue
             if name not in registry:
                 if (plugin := guests.get(name) or installed_plugin(name)) is None:
-                    close = difflib.get_close_matches(name, [*_BUILT_IN, *guests], 1)
+                    close = difflib.get_close_matches(name, [*_BUILT_IN, *guests], 1, _MISSPELT if lenient else 0.6)
+                    if lenient and not close:
+                        continue
                     remedy = f"did you mean {close[0]}?" if close else "load its file with --plugin"
                     raise InputError(place, f"there is no plugin {name[:60]!r}", remedy)
                 registry[name] = Registration(plugin, tuple(hook for hook in ("filter", "score") if plugin.has(hook)))
@@ -140,7 +174,7 @@ def _instances(config: ProfileConfig, registry: Mapping[str, Registration]) -> d
     for index, entry in enumerate(config.plugin_config):
         if positions.setdefault(entry.name, index) != index:
             raise InputError(f"pluginConfig[{index}].name", f"{entry.name} is configured twice")
-        if entry.name not in registry and (close := difflib.get_close_matches(entry.name, registry, 1, 0.9)):
+        if entry.name not in registry and (close := difflib.get_close_matches(entry.name, registry, 1, _MISSPELT)):
             raise InputError(
                 f"pluginConfig[{index}].name", f"there is no plugin {entry.name!r}", f"did you mean {close[0]}?"
             )

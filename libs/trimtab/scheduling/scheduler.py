@@ -11,7 +11,8 @@ from trimtab.messages.answers import Outcome
 from trimtab.scheduling.cycle import Cycle, Verdict, Wishes, refused
 from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.preemption import INELIGIBLE
-from trimtab.scheduling.profile import Profile
+from trimtab.scheduling.profile import DEFAULT_SCHEDULER, Profile, default_profile
+from trimtab.scheduling.provisioning import bind_new_claims, provision
 from trimtab.scheduling.shape import Shape, ShapedPod
 from trimtab.scheduling.state import State
 from trimtab.scheduling.window import Window
@@ -32,6 +33,7 @@ class Scheduler:
         self.outcomes: dict[Key, Outcome] = {}  # the last of each pod, in order of first attempt
         window, dice = Window(state.inventory), random.Random(seed)
         self._cycles = {name: Cycle(state, profile, window, dice) for name, profile in profiles.items()}
+        self._fallback = self._cycles.get(DEFAULT_SCHEDULER) or Cycle(state, default_profile(), window, dice)
         self._failures: dict[tuple[Shape, Wishes], tuple[int, Verdict]] = {}  # each with the state's version
 
     def run(
@@ -66,19 +68,24 @@ class Scheduler:
         if self._checkpoint:
             self._checkpoint()
         spec = pod.shape.spec
-        cycle = self._cycles.get(spec.scheduler_name)
-        if cycle is None:
-            unsupported: tuple[str, ...] = (f"no profile has the schedulerName {spec.scheduler_name!r}",)
-            verdict = refused(f"unsupported: {unsupported[0]}", "", wishes)
-        else:
-            unsupported = cycle.unsupported(pod.shape)
-            gated = spec.scheduling_gates and cycle.profile.gated
-            verdict = refused(GATED, "SchedulingGates", wishes) if gated else self._judge(cycle, pod, wishes)
+        cycle = self._cycles.get(spec.scheduler_name, self._fallback)
+        unsupported = cycle.unsupported(pod.shape)
+        if spec.scheduler_name not in self._cycles:
+            unsupported += (
+                f"no profile has the schedulerName {spec.scheduler_name!r}, so the default rules judged it",
+            )
+        if pod.shape.claims and self.state.provisions:
+            unsupported += bind_new_claims(pod.shape, self.state)
+        gated = spec.scheduling_gates and cycle.profile.gated
+        verdict = refused(GATED, "SchedulingGates", wishes) if gated else self._judge(cycle, pod, wishes)
         node, message, candidate, explanation = verdict
         nominated = candidate.node if candidate else None
         victims = tuple(str(victim.key) for victim in candidate.victims) if candidate else ()
         self.outcomes[pod.key] = Outcome(str(pod.key), node, message, nominated, victims, unsupported, explanation)
         return verdict
+
+    def profile_of(self, pod: Shape) -> Profile:
+        return self._cycles.get(pod.spec.scheduler_name, self._fallback).profile
 
     def carry_out(self, pod: ShapedPod, verdict: Verdict, node: str) -> None:
         """Evicted pods leave at once, so that a preemptor's retry follows its attempt directly."""
@@ -96,10 +103,12 @@ class Scheduler:
                 )
 
     def place(self, pod: ShapedPod, node: str) -> None:
-        if pod.shape.claims and (cycle := self._cycles.get(pod.shape.spec.scheduler_name)):
+        if pod.shape.claims:
             chosen = Nodes(self.state, np.array([self.state.inventory.rows[node]]))
-            for plugin in cycle.profile.reservers:
+            for plugin in self.profile_of(pod.shape).reservers:
                 plugin.reserve(pod.shape, chosen)
+            if self.state.provisions:
+                provision(pod.shape, chosen)
         self.state.nominations.pop(pod.key, None)
         self.state.place(pod, node)
 

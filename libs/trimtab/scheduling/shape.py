@@ -112,7 +112,7 @@ def claims_of(pod: Pod) -> tuple[Claim, ...]:
 
 
 def _ties_to_nodes(volume: Volume) -> bool:
-    return volume != Volume(volume.name)
+    return volume != Volume(volume.name, empty_dir=volume.empty_dir)
 
 
 def _sizes_in_force(pod: Pod) -> object:

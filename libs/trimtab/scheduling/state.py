@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class State:
         self.inventory = inventory
         self.claims: dict[Key, PersistentVolumeClaim] = {}
         self.volumes: dict[str, PersistentVolume] = {}
+        self.provisions = False  # whether claims get their volumes, as they do where controllers run
+        self.provisioned = 0  # how many of the volumes, which are the last
+        self.storage_used: dict[Key, int] = {}  # by those, of each CSIStorageCapacity
         self.nominations: dict[Key, tuple[ShapedPod, str]] = {}
         self.version = 0  # rises with every change
         self._homes: Shards[Key, str] = Shards()
@@ -46,13 +50,16 @@ class State:
         fork.claims, fork.volumes, fork.nominations = self.claims.copy(), self.volumes.copy(), self.nominations.copy()
         fork._homes, fork._residents = self._homes.fork(), self._residents.copy()
         fork._nodes_of, fork._carriers, fork._terms = self._nodes_of.fork(), self._carriers.fork(), self._terms.fork()
-        fork._journal = []
+        fork.storage_used, fork._journal = self.storage_used.copy(), []
         if inventory is None:
             fork._keep_columns(_Column(each.tally, each.topology, each.sums.copy()) for each in self._costly_columns())
         else:
             fork.inventory = inventory
             fork._keep_columns(self._carried_over(inventory))
         return fork
+
+    def given_volumes(self) -> Iterator[PersistentVolume]:
+        return islice(self.volumes.values(), len(self.volumes) - self.provisioned)
 
     def node_of(self, key: Key) -> str | None:
         return self._homes.get(key)

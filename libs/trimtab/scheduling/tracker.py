@@ -100,7 +100,7 @@ class Tracker:
             profiles,
             self.admission,
             revisions_in(self.objects),
-            list(self.objects.of(kinds.RESOURCE_QUOTA)),
+            dict(self.objects.of(kinds.RESOURCE_QUOTA)),
             sorted(self.pending.values(), key=_age),
             [mould for (kind, _), mould in self._moulds.items() if kind is kinds.DAEMON_SET],
         )

@@ -100,12 +100,18 @@ async def test_a_terminal_without_unicode(save, form, name):
     assert name in await run(*TRIMTAB, "simulate", path, "-o", form, env=plain)
 
 
+async def test_a_plugin_that_was_not_loaded_is_named_in_the_answer(in_process):
+    result = await in_process("why database --from cluster.yaml --config thrifty.yaml -o json")
+    answer = json.loads(result.output)
+    assert "the default rules stand in" in answer["unsupported"][0]
+    assert "load it with --plugin" in answer["warnings"][0]
+
+
 BAD = {
     "absent.yaml: no such file": "simulate absent.yaml",
     "--plot a.gif: that is not a kind of picture": "simulate cluster.yaml --plot a.gif",
     "web.yaml: [...]: expected `str | null`": "simulate cluster.yaml --follow web.yaml",
     "cluster.yaml: it has 2 pods and workloads": "fit cluster.yaml --from cluster.yaml",
-    "load its file with --plugin": "why database --from cluster.yaml --config thrifty.yaml",
     "web.yaml: SyntaxError": "simulate cluster.yaml --plugin web.yaml",
     "web.yaml: not a usable kubeconfig": "drain node-a --kubeconfig web.yaml",
 }

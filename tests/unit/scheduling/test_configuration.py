@@ -72,7 +72,6 @@ REFUSED = {
     "plugins.score.enabled[0]: there is no plugin 'NodeResourceFit'; did you mean NodeResourcesFit?": switched(
         "score", on=["NodeResourceFit"]
     ),
-    "enabled[0]: there is no plugin 'os:system'": switched("filter", on=["os:system"]),
     "enabled[0]: NodePorts is not a score plugin": switched("score", on=["NodePorts"]),
     "enabled[1]: NodePorts is listed twice": switched("filter", on=["NodePorts", "NodePorts"]),
     "plugins.queueSort: no plugin is left here": switched("multiPoint", off=["*"]),

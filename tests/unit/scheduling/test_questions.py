@@ -118,7 +118,7 @@ def test_drain_gives_each_pod_a_destination_or_a_reason(load):
     found = scheduling.drain(cluster, ["a"])
     ((move,), (stranded,)) = found.moves, found.stranded
     assert (move.pod, move.source, move.node) == ("default/small", "a", "b")
-    assert move.notes == ("waits for PodDisruptionBudget default/b, which allows 0 now",)
+    assert (move.eviction, move.notes[0]) == ("never", "waits for PodDisruptionBudget default/b, which allows 0 now")
     assert "1 Insufficient cpu, 1 node(s) were unschedulable" in stranded.message
     assert (stranded.notes, found.staying) == (("no controller would create it again",), ["default/agent"])
     assert scheduling.drain(cluster, ["a"]) == found

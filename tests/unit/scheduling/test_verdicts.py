@@ -106,7 +106,6 @@ HELD = {
         "unsupported: resource claims (spec.resourceClaims) are not modelled",
         True,
     ),
-    "another scheduler": ({"schedulerName": "other"}, "unsupported: no profile has the schedulerName 'other'", True),
 }
 
 

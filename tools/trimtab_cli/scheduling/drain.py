@@ -2,8 +2,8 @@
 
 from trimtab import scheduling
 from trimtab.messages.answers import Relocation
-from trimtab_cli.output import Output, print_json, stdout
-from trimtab_cli.scheduling.report import counted, print_grouped, print_table, say, some
+from trimtab_cli.output import Output, stdout
+from trimtab_cli.scheduling.report import counted, print_answer, print_grouped, print_table, say, some
 from trimtab_cli.scheduling.source import DEFAULT, Files, Source
 
 
@@ -13,14 +13,17 @@ def drain(nodes: list[str], /, *, files: Files = (), source: Source = DEFAULT, o
     Args:
         nodes: The names of the nodes.
     """
-    found = scheduling.drain(source.read(files), nodes, seed=source.seed)
+    cluster = source.read(files)
+    found = scheduling.drain(cluster, nodes, seed=source.seed)
     if output == "json":
-        print_json(found)
+        print_answer(found, cluster)
         return
     say(f"{counted(len(found.moves), 'pod')} would move and {len(found.stranded):,} would be stranded.")
+    everyone = (*found.moves, *found.stranded)
+    if stuck := [each.pod for each in everyone if each.eviction == "never"]:
+        say(f"The drain would never end: {some(stuck)} cannot be evicted.")
     _print_moves(found)
     print_grouped("Stranded", ((each.pod, each.message) for each in found.stranded))
-    everyone = (*found.moves, *found.stranded)
     print_grouped("Note", ((each.pod, note) for each in everyone for note in each.notes))
     print_grouped("Not checked", ((each.pod, gap) for each in everyone for gap in each.unsupported))
     if freed := found.after_removal.moves:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from trimtab import scheduling
-from trimtab_cli.output import Output, print_json
-from trimtab_cli.scheduling.report import counted, print_reasons, say
+from trimtab_cli.output import Output
+from trimtab_cli.scheduling.report import counted, print_answer, print_reasons, say
 from trimtab_cli.scheduling.source import DEFAULT, Files, Source
 
 
@@ -12,11 +12,12 @@ def fit(workload: Path, /, *, files: Files = (), source: Source = DEFAULT, outpu
     """Count how many more replicas of a workload fit, without evicting anything.
 
     Args:
-        workload: A file with one Pod, Deployment, ReplicaSet, StatefulSet or Job.
+        workload: A file with one pod or workload.
     """
-    found = scheduling.fit(source.read(files), workload, seed=source.seed)
+    cluster = source.read(files)
+    found = scheduling.fit(cluster, workload, seed=source.seed)
     if output == "json":
-        print_json(found)
+        print_answer(found, cluster)
     elif found.replicas is None:
         say(f"There is no count: {found.message}.")
     else:

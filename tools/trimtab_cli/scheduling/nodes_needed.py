@@ -1,8 +1,8 @@
 """`trimtab nodes-needed`."""
 
 from trimtab import scheduling
-from trimtab_cli.output import Output, print_json
-from trimtab_cli.scheduling.report import counted, print_grouped, print_reasons, say, some
+from trimtab_cli.output import Output
+from trimtab_cli.scheduling.report import counted, print_answer, print_grouped, print_reasons, say, some
 from trimtab_cli.scheduling.source import DEFAULT, Files, Source
 
 
@@ -12,14 +12,19 @@ def nodes_needed(*, like: str, files: Files = (), source: Source = DEFAULT, outp
     Args:
         like: The node that the new ones are copies of.
     """
-    found = scheduling.nodes_needed(source.read(files), like, seed=source.seed)
+    cluster = source.read(files)
+    found = scheduling.nodes_needed(cluster, like, seed=source.seed)
     if output == "json":
-        print_json(found)
+        print_answer(found, cluster)
         return
     if found.nodes:
         say(f"Add {counted(found.nodes, 'node')} like {like} to place {counted(len(found.helped), 'more pod')}.")
     else:
         say(f"No number of nodes like {like} would help." if found.unhelped else "Every pod fits already.")
+    for quota in found.quotas:
+        say(f"{quota}. The count includes those that it refuses.")
+    for gap in found.unsupported:
+        say(f"Not checked: {gap}")
     if found.capped:
         say("The search ends there, at Kubernetes' limit for a cluster; more might help.")
     if found.daemons:

@@ -1,9 +1,13 @@
 """The parts that the answers share, for people."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
 
 from trimtab.messages.answers import Explanation, Reason
-from trimtab_cli.output import printable, stdout, table
+from trimtab.scheduling import Cluster
+from trimtab_cli.output import print_json, printable, stdout, table
 
 _ROWS = 60
 _PARAGRAPHS = 12
@@ -13,6 +17,11 @@ _SCORED_NODES = 5
 
 def say(text: str) -> None:
     stdout.print(printable(text), soft_wrap=True)
+
+
+def print_answer(answer: Any, cluster: Cluster) -> None:
+    """As JSON, with what was not read or is doubtful in the input."""
+    print_json(msgspec.to_builtins(answer) | {"warnings": cluster.warnings})
 
 
 def counted(number: int, noun: str) -> str:

@@ -4,8 +4,8 @@ from trimtab import scheduling
 from trimtab.kube.kubeconfig import context_namespace
 from trimtab.messages.answers import Explanation
 from trimtab_cli.context import NamespaceFlag
-from trimtab_cli.output import Output, print_json, stdout
-from trimtab_cli.scheduling.report import counted, print_reasons, print_scores, say
+from trimtab_cli.output import Output, stdout
+from trimtab_cli.scheduling.report import counted, print_answer, print_reasons, print_scores, say
 from trimtab_cli.scheduling.simulate import flattened
 from trimtab_cli.scheduling.source import DEFAULT, Files, Source
 
@@ -27,9 +27,10 @@ def why(
     """
     namespace = namespace or (context_namespace(source) if source.live or not files else "default")
     name = pod.removeprefix("pod/")
-    found = scheduling.why(source.read(files), name if "/" in name else f"{namespace}/{name}", seed=source.seed)
+    cluster = source.read(files)
+    found = scheduling.why(cluster, name if "/" in name else f"{namespace}/{name}", seed=source.seed)
     if output == "json":
-        print_json(flattened(found))
+        print_answer(flattened(found), cluster)
         return
     explanation = found.explanation or Explanation()
     if found.nominated:

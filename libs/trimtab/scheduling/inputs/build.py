@@ -13,6 +13,7 @@ from trimtab.api.kinds import NODE, POD, RESOURCE_QUOTA, SERVICE
 from trimtab.api.pod import Pod
 from trimtab.api.selector import LabelSelector
 from trimtab.api.storage import PersistentVolume, Phase
+from trimtab.api.workloads import DaemonSet
 from trimtab.capacity.stand_ins import stand_in_for
 from trimtab.errors import InputError
 from trimtab.scheduling.catalogue import Catalogue
@@ -24,6 +25,7 @@ from trimtab.scheduling.inputs.documents import read_one
 from trimtab.scheduling.inputs.doubts import doubts
 from trimtab.scheduling.inputs.expansion import Expansion
 from trimtab.scheduling.inputs.objects import LIVE, Found, Objects, left_out
+from trimtab.scheduling.inputs.other_workloads import ALL_WORKLOADS
 from trimtab.scheduling.inputs.validation import check_object, check_status
 from trimtab.scheduling.inputs.workloads import Owner, mould_of
 from trimtab.scheduling.inventory import Inventory
@@ -42,7 +44,7 @@ def build(objects: Objects, *, config: str | Path | None = None, plugins: Iterab
     configured = (_read_configuration(Path(config)), str(config)) if config else objects.configuration
     configuration, place = configured or (WITHOUT_A_FILE, "")
     with within(place):
-        profiles = profiles_of(configuration, plugins)
+        profiles = profiles_of(configuration, plugins, lenient=True)
     for found in list(objects):
         if found.kind is not POD:
             _check(found, objects)
@@ -54,25 +56,26 @@ def build(objects: Objects, *, config: str | Path | None = None, plugins: Iterab
     state = State(inventory)
     state.volumes = {name: _with_phase(volume) for name, volume in objects.named(kinds.VOLUME).items()}
     add_claims(state, objects.of(kinds.CLAIM).values())
-    cluster = Cluster(state, profiles, Admission(objects), expansion.revisions, objects.of(RESOURCE_QUOTA).keys())
+    cluster = Cluster(state, profiles, Admission(objects), expansion.revisions, objects.of(RESOURCE_QUOTA))
     for found in objects:  # in the order of the input, which is that of the queue
         if found.kind is POD:
-            _add_pod(found, cluster)
-        elif found.kind in kinds.WORKLOADS:
+            if found.item.key not in expansion.outdated:
+                _add_pod(found, cluster)
+        elif found.kind in ALL_WORKLOADS:
             _add_workload(found, expansion, cluster)
 
     if any(budget.status is None for budget in inventory.catalogue.budgets):
         budgets = with_statuses(inventory.catalogue, [*state.pods(), *cluster.pending])
         cluster.state = state.fork(Inventory(inventory.nodes, changed(inventory.catalogue, budgets=budgets)))
     cluster.state.prepare()
-    cluster.warnings += [*objects.left_out, *expansion.unexpanded, *doubts(objects, cluster)]
+    cluster.warnings += [*objects.left_out, *expansion.warnings, *doubts(objects, cluster)]
     return cluster
 
 
 def _check(found: Found, objects: Objects) -> None:
     try:
         check_object(found.item)
-        if found.source == LIVE and found.kind in kinds.WORKLOADS:
+        if found.source == LIVE and found.kind in ALL_WORKLOADS:
             mould_of(found)
     except InputError as error:
         if found.source != LIVE:
@@ -119,10 +122,11 @@ def _add_pod(found: Found, cluster: Cluster) -> None:
 
 
 def _add_workload(found: Found, expansion: Expansion, cluster: Cluster) -> None:
-    mould = expansion.mould(found)
+    if (mould := expansion.mould(found)) is None:
+        return
     try:
         with within(found.place):
-            if found.kind is kinds.DAEMON_SET:
+            if isinstance(found.item, DaemonSet):
                 cluster.admission.admit_template(mould.pattern)
                 cluster.daemons.append(mould)
             for pod in expansion.missing(found, cluster.state.inventory):

@@ -9,11 +9,13 @@ import msgspec
 from msgspec import Raw
 
 from trimtab.errors import InputError
+from trimtab.scheduling.inputs.folders import DUMP_IS_PARTIAL
 from trimtab.text import decode_text
 
 MAX_BYTES = 2**30
 _JSON = msgspec.json.Decoder(Raw)
 _EMPTY = Raw(b"null"), Raw(b"{}")
+_LOG_START, _LOG_END = "==== START logs for ", "==== END logs for "
 
 
 class Document(NamedTuple):
@@ -21,8 +23,8 @@ class Document(NamedTuple):
     raw: Raw
 
 
-def read_documents(path: Path) -> list[Document]:
-    """Errors do not name the file."""
+def read_documents(path: Path, remarks: list[str] | None = None) -> list[Document]:
+    """What is read in part is told in `remarks`. Neither they nor errors name the file."""
     too_large = InputError("", f"the file is larger than {MAX_BYTES // 2**30} GiB", "split it")
     try:
         if path.is_file() and path.stat().st_size > MAX_BYTES:
@@ -33,7 +35,7 @@ def read_documents(path: Path) -> list[Document]:
         raise InputError("", (error.strerror or str(error)).lower(), "give a readable YAML or JSON file") from error
     if len(content) > MAX_BYTES:
         raise too_large
-    return parse_documents(content)
+    return parse_documents(content, remarks)
 
 
 def read_one(path: Path, kind: str) -> Raw:
@@ -42,16 +44,31 @@ def read_one(path: Path, kind: str) -> Raw:
     return documents[0].raw
 
 
-def parse_documents(content: bytes) -> list[Document]:
+def parse_documents(content: bytes, remarks: list[str] | None = None) -> list[Document]:
     """Empty documents are left out."""
     text = decode_text(content).replace("\N{BYTE ORDER MARK}", "")  # files that were joined have one at each seam
+    remarks = [] if remarks is None else remarks
+    if f"\n{_LOG_START}" in text:
+        text = "\n".join(_without_logs(text))
+        remarks.append(DUMP_IS_PARTIAL)
     try:
         documents = list(_from_json(text.encode()))
     except msgspec.DecodeError:
-        documents = _from_yaml(text)
+        documents = _from_yaml(text, remarks)
     except RecursionError:
         raise InputError("", "it is nested too deeply") from None
     return [document for document in documents if document.raw not in _EMPTY]
+
+
+def _without_logs(text: str) -> Iterator[str]:
+    """kubectl cluster-info dump prints containers' logs between its lists. The other lines keep their numbers."""
+    inside = False
+    for line in text.split("\n"):
+        inside = inside or line.startswith(_LOG_START)
+        yield "" if inside else line
+        inside = inside and _LOG_END not in line
+    if inside:
+        raise InputError("", "it ends in the middle of a container's log", "dump the cluster again")
 
 
 def _from_json(content: bytes) -> Iterator[Document]:
@@ -64,10 +81,10 @@ def _from_json(content: bytes) -> Iterator[Document]:
         yield Document(line, raw)
 
 
-def _from_yaml(text: str) -> list[Document]:
+def _from_yaml(text: str, remarks: list[str]) -> list[Document]:
     from trimtab.scheduling.inputs import yaml_values  # JSON is spared the import
 
     if indent := re.search(r"^ *\N{NO-BREAK SPACE}", text, re.MULTILINE) if "\xa0" in text else None:
         line = text.count("\n", 0, indent.start()) + 1
         raise InputError(f"line {line}", "it is indented with no-break spaces", "replace them with spaces")
-    return [Document(line, Raw(msgspec.json.encode(value))) for line, value in yaml_values.documents(text)]
+    return [Document(line, Raw(msgspec.json.encode(value))) for line, value in yaml_values.documents(text, remarks)]

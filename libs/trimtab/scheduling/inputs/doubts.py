@@ -15,8 +15,7 @@ def doubts(objects: Objects, cluster: Cluster) -> Iterator[str]:
     for profile in cluster.profiles.values():
         yield from profile.warnings
     yield from _first(f"{path} is empty" for path in objects.empty_files)
-    if objects.ignored:
-        yield "ignored: " + ", ".join(f"{count} {kind}" for kind, count in sorted(objects.ignored.items()))
+    yield from objects.unread
     yield from _first(f"{found.place} replaces an earlier object of that name" for found in objects.replaced)
     yield from _first(
         f"{owner.kind} {key} is not in the input, so its pods get no default spreading"

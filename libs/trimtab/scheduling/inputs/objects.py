@@ -18,10 +18,16 @@ from trimtab.capacity.stand_ins import stand_in_for
 from trimtab.errors import InputError
 from trimtab.scheduling.config import Configuration
 from trimtab.scheduling.inputs.documents import Document, read_documents
+from trimtab.scheduling.inputs.folders import files_at
+from trimtab.scheduling.inputs.keys import stray_keys
+from trimtab.scheduling.inputs.other_workloads import OTHER_WORKLOADS, as_built_in
 
 _BY_NAME = {kind.name: kind for kind in kinds.SCHEDULING}
+_OTHERS = {(kind.group, kind.name): kind for kind in OTHER_WORKLOADS}
 _ABSENT = Raw(b"null")
-_SUFFIXES = (".yaml", ".yml", ".json")
+HELM_HOOK = "helm.sh/hook"
+_HELM_TESTS = {"test", "test-success", "test-failure"}
+_MAX_REMARKS = 20
 LIVE = "the cluster"  # as a source. A file is refused for a bad object, and a cluster loses only that object
 
 
@@ -51,11 +57,13 @@ class Objects:
     def __init__(self) -> None:
         self.configuration: tuple[Configuration, str] | None = None  # and its place
         self.ignored: Counter[str] = Counter()
-        self.replaced: list[Found] = []
+        self.replaced: list[Found] = []  # the earlier ones of a name are in `originals`
+        self.originals: dict[tuple[Kind[Any], Key], Any] = {}
         self.empty_files: list[Path] = []
         self.left_out: list[str] = []  # warnings
+        self._remarks: list[str] = []
         self._all: dict[tuple[Kind[Any], Key], Found] = {}
-        self._by_kind: dict[Kind[Any], dict[Key, Any]] = {kind: {} for kind in kinds.SCHEDULING}
+        self._by_kind: dict[Kind[Any], dict[Key, Any]] = {kind: {} for kind in (*kinds.SCHEDULING, *OTHER_WORKLOADS)}
 
     def __iter__(self) -> Iterator[Found]:
         return iter(self._all.values())
@@ -66,15 +74,22 @@ class Objects:
     def named(self, kind: Kind[T]) -> dict[str, T]:
         return {key.name: item for key, item in self.of(kind).items()}
 
+    @property
+    def unread(self) -> list[str]:
+        """Warnings of the files, keys and kinds that play no part."""
+        more = ["more of the input is not read than is listed here"] * (len(self._remarks) > _MAX_REMARKS)
+        ignored = ", ".join(f"{count} {kind}" for kind, count in sorted(self.ignored.items()))
+        return [*self._remarks[:_MAX_REMARKS], *more, *[f"ignored: {ignored}"] * bool(ignored)]
+
     def read(self, paths: Iterable[Path]) -> "Objects":
-        """A folder stands for the YAML and JSON files directly in it."""
-        for path in paths:
-            inside = sorted(each for each in path.glob("*") if each.suffix.lower() in _SUFFIXES)
-            for file in inside or [path]:
-                with within(str(file)):
-                    self.add_documents(documents := read_documents(file), str(file))
-                if not documents:
-                    self.empty_files.append(file)
+        for file in [file for path in paths for file in files_at(path, self._remarks)]:
+            remarks: list[str] = []
+            with within(str(file)):
+                documents = read_documents(file, remarks)
+                self._remarks += (f"{file}: {remark}" for remark in remarks)
+                self.add_documents(documents, str(file))
+            if not documents:
+                self.empty_files.append(file)
         return self
 
     def add_documents(self, documents: Iterable[Document], source: str) -> None:
@@ -89,11 +104,16 @@ class Objects:
         namespace = (item.metadata.namespace or "default") if kind.namespaced else ""
         if namespace != item.metadata.namespace:
             item = replace(item, metadata=replace(item.metadata, namespace=namespace))
-        self.put(Found(kind, item, source))
+        if HELM_HOOK in item.metadata.annotations and _is_helm_test(item):
+            self.ignored[f"{kind.name} of helm test"] += 1
+            return
+        self.put(found := Found(kind, as_built_in(item), source))
+        if len(self._remarks) <= _MAX_REMARKS:
+            self._remarks += (f"{found.place}: {stray}" for stray in stray_keys(kind, raw))
 
     def add_live(self, kind: Kind[Any], raw: Raw) -> None:
         try:
-            self.put(Found(kind, read(kind, raw), LIVE))
+            self.put(Found(kind, as_built_in(read(kind, raw)), LIVE))
         except UnreadableError as error:
             self.left_out.append(left_out(kind, error.identity.key, error.problem))
             if kind is kinds.POD and (pod := resources_of(raw)).spec.node_name:
@@ -105,6 +125,7 @@ class Objects:
             raise InputError(f"{found.kind.name}: metadata.name", "it is empty")
         if (found.kind, key) in self._all:
             self.replaced.append(found)
+            self.originals.setdefault((found.kind, key), self._all[found.kind, key].item)
         self._all[found.kind, key] = found
         self._by_kind[found.kind][key] = found.item
 
@@ -122,6 +143,8 @@ class Objects:
         name, version = envelope.kind or implied, envelope.api_version
         if (kind := _BY_NAME.get(name or "")) and (not version or version.rpartition("/")[0] == kind.group):
             self.add(kind, raw, source, position)
+        elif other := _OTHERS.get(((version or "batch/v1").rpartition("/")[0], name or "")):
+            self.add(other, raw, source, position)
         elif envelope.items and (name or "List").endswith("List") and nested < 3:
             for index, item in enumerate(_items(envelope.items, f"{position}: items")):
                 self._add_any(item, source, f"{position}: items[{index}]", (name or "")[:-4] or None, nested + 1)
@@ -143,6 +166,10 @@ class Objects:
         for key, kind in (*kinds.IN_SNAPSHOT.items(), ("systemNamespaces", kinds.NAMESPACE)):
             for index, item in enumerate(_items(parts.get(key, _ABSENT), key)):
                 self.add(kind, item, source, f"{key}[{index}]")
+        strays = parts.keys() - {*kinds.IN_SNAPSHOT, "systemNamespaces", "schedulerConfig"}
+        self._remarks += (
+            f"{source}: {key[:60]} is not a part of a snapshot, and is not read" for key in sorted(strays)
+        )
         if parts.get("schedulerConfig", _ABSENT) != _ABSENT:
             self._configure(parts["schedulerConfig"], source, "schedulerConfig")
 
@@ -162,6 +189,12 @@ class Objects:
                 position = f"{kind.name} {Key(metadata.get('namespace', 'default') if kind.namespaced else '', name)}"
         with within(position):
             return convert(value, kind.type)
+
+
+def _is_helm_test(item: Object) -> bool:
+    """helm template prints it, but helm install does not create it."""
+    hooks = {hook.strip() for hook in item.metadata.annotations[HELM_HOOK].split(",")}
+    return hooks <= _HELM_TESTS and not item.metadata.uid
 
 
 def _items(raw: Raw, place: str) -> list[Raw]:

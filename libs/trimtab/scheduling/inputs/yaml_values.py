@@ -35,10 +35,10 @@ _REMEDIES = {
 _INTEGER = re.compile(r"[-+]?(?:(?P<octal>0[0-7]{1,21})|0x[0-9a-fA-F]{1,16}|0o[0-7]{1,21}|0|[1-9][0-9_]{0,24})")
 
 
-def documents(text: str) -> Iterator[tuple[int, Any]]:
+def documents(text: str, remarks: list[str]) -> Iterator[tuple[int, Any]]:
     """Each document with its first line. Fractions and times stay text."""
     try:
-        yield from _Builder(text).documents()
+        yield from _Builder(text, remarks).documents()
     except yaml.MarkedYAMLError as error:
         # The parser puts the end of the text on a line after the last.
         line = min(error.problem_mark.line, text.count("\n")) if error.problem_mark else 0
@@ -58,7 +58,8 @@ def _scalar(text: str) -> Any:
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, remarks: list[str]) -> None:
+        self._remarks = remarks
         self._next = _Loader(text).get_event
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # a value, its size and its depth
         self._aliased = 0
@@ -90,6 +91,7 @@ class _Builder:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
+        merges: dict[str, Any] = {}
         next_event, value_of = self._next, self._value
         while type(event := next_event()) is not events.MappingEndEvent:
             key = event.value if type(event) is events.ScalarEvent and not event.anchor else value_of(event, depth)
@@ -100,12 +102,14 @@ class _Builder:
                 for merged in value if isinstance(value, list) else [value]:
                     if not isinstance(merged, dict):
                         raise _error(event, "<< can merge only mappings")
-                    mapping = merged | mapping
+                    merges = merged | merges
             elif depth == 1 and key in ("kind", "items") and key in mapping:
                 raise _error(event, f"{key} appears twice", "put a line of --- between objects")
             else:
+                if key in mapping:
+                    self._remarks.append(str(_error(event, f"{key[:60]} is repeated, and only the last counts")))
                 mapping[key] = value
-        return mapping
+        return merges | mapping if merges else mapping
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:

@@ -1,5 +1,6 @@
 """Keeps a pod where its bound volumes are, and where its waiting claims can get one."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated, NamedTuple
 
@@ -8,13 +9,21 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from trimtab.api.selector import Requirement
-from trimtab.api.size import amount_of
 from trimtab.api.storage import ClaimReference, PersistentVolume, PersistentVolumeClaim
-from trimtab.scheduling.claims import VolumePlugin, class_name, class_of, known_claims, require, waits_for_pod
+from trimtab.scheduling.capacities import capacities_of
+from trimtab.scheduling.claims import (
+    VolumePlugin,
+    can_provision,
+    class_name,
+    class_of,
+    known_claims,
+    require,
+    size_of,
+    waits_for_pod,
+)
 from trimtab.scheduling.inventory import Ints, Mask
 from trimtab.scheduling.nodes import Nodes
 from trimtab.scheduling.plugin import Arguments, Refusal, Rejection
-from trimtab.scheduling.requests import thousandths
 from trimtab.scheduling.shape import Shape
 
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
@@ -60,11 +69,14 @@ class VolumeBinding(VolumePlugin):
                 elsewhere |= ~_reaches(volume, nodes)
             elif not is_bound(claim) and (selected := claim.metadata.annotations.get(SELECTED_NODE)):
                 pinned |= nodes.rows != nodes.inventory.rows.get(selected, -1)
-        for claim, _, choices in _matches(pod, nodes):
+        asked: Counter[str] = Counter()  # bytes of each class, by the pod's earlier claims
+        for claim, volumes, choices in _matches(pod, nodes):
             undecided = (choices < 0) & ~(pinned | unbindable | full)  # the first claim that fails gives the reason
             provisionable = _provisionable(claim, nodes)
             unbindable |= undecided & ~provisionable
-            full |= undecided & provisionable & ~_has_capacity(claim, nodes)
+            full |= undecided & provisionable & ~_has_capacity(claim, asked[class_name(claim)], nodes)
+            if nodes.state.provisions and not volumes:
+                asked[class_name(claim)] += size_of(claim)
         return [
             Rejection(elsewhere, "node(s) didn't match PersistentVolume's node affinity", True),
             Rejection(pinned | unbindable, "node(s) didn't find available persistent volumes to bind", True),
@@ -86,12 +98,6 @@ def is_bound(claim: PersistentVolumeClaim) -> bool:
     return bool(claim.spec.volume_name) and BIND_COMPLETED in claim.metadata.annotations
 
 
-def _size(item: PersistentVolumeClaim | PersistentVolume) -> int:
-    return amount_of(
-        item.spec.capacity if isinstance(item, PersistentVolume) else item.spec.resources.requests, "storage"
-    )
-
-
 def _reaches(volume: PersistentVolume, nodes: Nodes) -> Mask:
     required = volume.spec.node_affinity.required
     return nodes.pick(nodes.inventory.selected_by(required) if required else nodes.inventory.filled(True))
@@ -101,10 +107,8 @@ def _matches(pod: Shape, nodes: Nodes) -> Iterator[_Match]:
     """Smallest claim first, each takes the smallest volume that suits it on each node."""
     waiting = [claim for claim in known_claims(pod, nodes) if waits_for_pod(claim, nodes)]
     taken: dict[str, Mask] = {}
-    for claim in sorted(waiting, key=lambda claim: (SELECTED_NODE not in claim.metadata.annotations, _size(claim))):
-        volumes = (
-            [] if SELECTED_NODE in claim.metadata.annotations else volumes_for(claim, nodes.state.volumes.values())
-        )
+    for claim in sorted(waiting, key=lambda claim: (SELECTED_NODE not in claim.metadata.annotations, size_of(claim))):
+        volumes = [] if SELECTED_NODE in claim.metadata.annotations else volumes_for(claim, nodes.state.given_volumes())
         choices = np.full(len(nodes), -1)
         for position, volume in enumerate(volumes):
             name = volume.metadata.name
@@ -116,12 +120,12 @@ def _matches(pod: Shape, nodes: Nodes) -> Iterator[_Match]:
 
 def volumes_for(claim: PersistentVolumeClaim, volumes: Iterable[PersistentVolume]) -> list[PersistentVolume]:
     """Those that suit it, smallest first; or the one that is set aside for it."""
-    wanted, size, name, free = claim.spec, _size(claim), class_name(claim), []
+    wanted, size, name, free = claim.spec, size_of(claim), class_name(claim), []
     for volume in volumes:
         offered, holder = volume.spec, volume.spec.claim_ref
         if holder and ((holder.namespace, holder.name) != claim.key or holder.uid not in ("", claim.metadata.uid)):
             continue
-        if class_name(volume) != name or _size(volume) < size or volume.metadata.deletion_timestamp:
+        if class_name(volume) != name or size_of(volume) < size or volume.metadata.deletion_timestamp:
             continue
         if offered.volume_mode != wanted.volume_mode:
             continue
@@ -132,12 +136,12 @@ def volumes_for(claim: PersistentVolumeClaim, volumes: Iterable[PersistentVolume
         selected = wanted.selector is None or wanted.selector.matches(volume.metadata.labels)
         if selected and volume.status.phase == "Available" and set(wanted.access_modes) <= set(offered.access_modes):
             free.append(volume)
-    return sorted(free, key=_size)
+    return sorted(free, key=size_of)
 
 
 def _provisionable(claim: PersistentVolumeClaim, nodes: Nodes) -> Mask:
     storage_class, inventory = class_of(claim, nodes), nodes.inventory
-    if storage_class is None or storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
+    if storage_class is None or not can_provision(storage_class):
         return np.zeros(len(nodes), np.bool_)
     allowed = inventory.filled(not storage_class.allowed_topologies)
     for term in storage_class.allowed_topologies:
@@ -146,20 +150,8 @@ def _provisionable(claim: PersistentVolumeClaim, nodes: Nodes) -> Mask:
     return nodes.pick(allowed)
 
 
-def _has_capacity(claim: PersistentVolumeClaim, nodes: Nodes) -> Mask:
-    storage_class, inventory = class_of(claim, nodes), nodes.inventory
-    driver = storage_class and inventory.catalogue.csi_drivers.get(storage_class.provisioner)
-    if not driver or not driver.spec.storage_capacity:
+def _has_capacity(claim: PersistentVolumeClaim, beside: int, nodes: Nodes) -> Mask:
+    storage_class = class_of(claim, nodes)
+    if storage_class is None or (pools := capacities_of(storage_class, nodes.inventory)) is None:
         return np.ones(len(nodes), np.bool_)
-
-    def find() -> Mask:
-        roomy = inventory.filled(False)
-        for each in inventory.catalogue.capacities:
-            limit = each.capacity if each.maximum_volume_size is None else each.maximum_volume_size
-            if each.storage_class_name == name and each.node_topology and thousandths(limit or 0) >= 1000 * size:
-                labels = (Requirement(key, "In", (value,)) for key, value in each.node_topology.match_labels.items())
-                roomy |= inventory.passing((*labels, *each.node_topology.match_expressions))
-        return roomy
-
-    name, size = class_name(claim), _size(claim)
-    return nodes.pick(inventory.memo((VolumeBinding, name, size), find))
+    return nodes.pick(pools.with_room(size_of(claim), beside, nodes.state.storage_used))

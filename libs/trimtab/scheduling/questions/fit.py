@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from trimtab.api import kinds
 from trimtab.api.decoding import within
 from trimtab.api.kinds import POD
+from trimtab.api.workloads import DaemonSet
 from trimtab.errors import InputError
 from trimtab.messages.answers import Fit
 from trimtab.scheduling.cluster import Cluster
 from trimtab.scheduling.cycle import Wishes
 from trimtab.scheduling.inputs.admission import add_claims
-from trimtab.scheduling.inputs.objects import Found, Objects
+from trimtab.scheduling.inputs.objects import HELM_HOOK, Found, Objects
+from trimtab.scheduling.inputs.other_workloads import ALL_WORKLOADS, Rollout
 from trimtab.scheduling.inputs.validation import check_object
 from trimtab.scheduling.inputs.workloads import Mould, mould_of
 from trimtab.scheduling.inventory import Ints
@@ -43,7 +45,7 @@ def fit_among(cluster: Cluster, objects: Objects, source: str, *, seed: int = 0,
         answer = _count(cluster, state, mould, seed, up_to)
     beside = (each for each in objects if each is not found and each.kind is not kinds.CLAIM)
     notes = (f"{each.kind.name} {each.item.key} counts only as a part of the cluster's input" for each in beside)
-    return replace(answer, unsupported=(*answer.unsupported, *notes))
+    return replace(answer, unsupported=(*answer.unsupported, *notes, *objects.unread))
 
 
 def introduce(cluster: Cluster, state: State, objects: Objects, source: str) -> tuple[Found, Mould]:
@@ -63,11 +65,12 @@ def introduce(cluster: Cluster, state: State, objects: Objects, source: str) -> 
 
 
 def _the_workload(objects: Objects, source: str) -> Found:
-    candidates = [found for found in objects if found.kind is POD or found.kind in kinds.WORKLOADS]
+    candidates = [found for found in objects if found.kind is POD or found.kind in ALL_WORKLOADS]
+    candidates = [each for each in candidates if HELM_HOOK not in each.item.metadata.annotations] or candidates
     if len(candidates) != 1:
-        remedy = "give one Pod, Deployment, ReplicaSet, StatefulSet or Job"
+        remedy = "give one pod or workload"
         raise InputError(source, f"it has {len(candidates)} pods and workloads", remedy)
-    if candidates[0].kind is kinds.DAEMON_SET:
+    if isinstance(candidates[0].item, DaemonSet):
         raise InputError(candidates[0].place, "a DaemonSet has no number of replicas", "use simulate")
     return candidates[0]
 
@@ -76,6 +79,8 @@ def _mould(found: Found, cluster: Cluster) -> Mould:
     if found.kind is POD:
         pod = unbound(cluster.admission.admit(found.item))
         return Mould(replace(pod, metadata=replace(pod.metadata, deletion_timestamp=None)))
+    if isinstance(found.item, Rollout) and found.item.spec.workload_ref:
+        raise InputError("spec.workloadRef", "the template is elsewhere", "give the Deployment that it names")
     mould = mould_of(found, cluster.revisions.get(found.item.key, ()))
     if mould.pattern.spec.node_name:
         raise InputError("spec.template.spec.nodeName", "its pods bypass the scheduler", "use a nodeSelector")
@@ -91,12 +96,13 @@ def _count(cluster: Cluster, state: State, mould: Mould, seed: int, up_to: int |
         if (node := scheduler.attempt(pod, WITHOUT_EVICTING).node) is None:
             return _answer(cluster, scheduler, pod, placed)
         if up_to is not None and number >= max(up_to, 2):
-            return Fit(number, f"more than {number:,} replicas fit", nodes=_by_node(state, placed), capped=True)
+            gaps = scheduler.outcomes[pod.key].unsupported
+            return Fit(number, f"more than {number:,} replicas fit", [], _by_node(state, placed), gaps, capped=True)
         scheduler.place(pod, node)
         placed[state.inventory.rows[node]] += 1
         # The first replica settles where its claims are and which domain its affinity is drawn to.
         if number == 0 and _interchangeable(mould) and not state.nominations:
-            filters = cluster.profiles[pod.shape.spec.scheduler_name].filters
+            filters = scheduler.profile_of(pod.shape).filters
             if (copies := copies_that_fit(pod.shape, state, filters)) is not None:
                 if copies.max() == ENDLESS:
                     return Fit(None, "no filter of this profile limits how many of these pods a node takes")

@@ -38,8 +38,9 @@ def simulate(
 
     `follow` maps `namespace/name` to a node or None. Those pods come first, are judged once each in that order, and
     are then put where it says whatever the verdict, so that the state keeps in step with a real scheduler's.
+    Claims then stay as that scheduler leaves them, and get no new volumes.
     """
-    scheduler = cluster.scheduler(cluster.state.fork(), seed)
+    scheduler = cluster.scheduler(cluster.state.fork(), seed, provisions=not follow)
     queue, followed = cluster.pending, {}
     if follow:
         check_leads(cluster, follow)
