@@ -78,6 +78,7 @@ bench: $(VENV)/.dev ## Measure the control laws, speed and footprint
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.proxy_latency
 	$(BIN)/python -m benchmarks.scheduling.agreement
+	$(BIN)/python -m benchmarks.scheduling.evictions
 	$(BIN)/python -m benchmarks.scheduling.speed
 	$(BIN)/python -m benchmarks.scheduling.scale
 	$(BIN)/python -m benchmarks.simulator.importing
