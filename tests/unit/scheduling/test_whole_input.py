@@ -126,12 +126,13 @@ def test_a_rollout_may_borrow_its_template(load):
 
 
 def web(cpu, **extra):
-    return workload("Deployment", "web", 2, cpu=cpu, extra=extra)
+    return workload("Deployment", "web", cpu=cpu, extra={"replicas": 2} | extra)
 
 
 ROLLOUTS = {
     "larger": ([web("2500m")], 2),
     "the same": ([web("1000m")], 0),
+    "no replicas": ([web("2500m", replicas=0)], 0),
     "paused": ([web("2500m", paused=True)], 0),
     "applied over the old one": ([web("500m"), web("1")], 2),
     "resized since it was applied": ([web("500m"), web("0.5")], 0),

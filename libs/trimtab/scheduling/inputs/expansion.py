@@ -48,7 +48,7 @@ class Expansion:
                 self._wanted[owner] = wanted
                 if (total := total + wanted) > MAX_REPLICAS:
                     raise InputError("spec.replicas", f"the workloads come to more than {MAX_REPLICAS:,} pods")
-                if found.source != LIVE and rolls(found.item) and not self._is_spoken_for(found):
+                if wanted and found.source != LIVE and rolls(found.item) and not self._is_spoken_for(found):
                     self._roll(found, objects)
             if found.kind is kinds.STATEFUL_SET:
                 self._taken.update(pod.key for pod in islice(mould.pods(()), wanted))
