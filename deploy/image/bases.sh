@@ -48,7 +48,7 @@ make_python() {
     import_root 'ENV LANG=C.UTF-8' 'CMD ["python"]'
 }
 
-# Trixie, because that is the release with NATS 2.10. BusyBox gives the same tools as in Alpine.
+# Trixie, because its NATS, 2.10, is the newest in a stable release. BusyBox gives the same tools as in Alpine.
 make_nats() {
     bootstrap extract trixie nats-server,busybox,base-files
     local applet
@@ -93,7 +93,7 @@ make_stand_in() {
 base=${1:-}
 case $base in
     python) chosen=${PYTHON_IMAGE:-} public=python:3.11-slim-bookworm ;;
-    nats) chosen=${NATS_IMAGE:-} public=nats:2.10-alpine ;;
+    nats) chosen=${NATS_IMAGE:-} public=nats:2.14-alpine ;;
     debian) chosen=${DEBIAN_IMAGE:-} public=debian:trixie-slim ;;
     *) echo "usage: $0 python|nats|debian" >&2; exit 2 ;;
 esac
