@@ -151,7 +151,6 @@ def test_what_it_uses_to_work_off_a_backlog_is_not_taken_for_load():
 NO_STALLS = {
     "one costly request": {"cores": 0.1, "throttled": 0.6, "throttled_time": 0.2},
     "short waits": {"cores": 0.3, "throttled": 0.3, "throttled_time": 0.04},
-    "a chance burst": {"cores": 0.3, "throttled": 0.5, "throttled_time": 0.25},
     "threads that wait for one another on an idle node": CROWDED | {"node_busy": 0.4},
     "a request that covers all it could use": {"cores": 0.02, "cpu_pressure": 0.3, "node_busy": 1},
 }

@@ -79,8 +79,6 @@ def _note_usage(seen: Observation, usage: Usage | None, state: PodState, now: fl
         state.pressure = state.kernel.pressure
     else:
         state.pressure = pressure_on(seen, usage, state.limits, state.template.cpu.limit)
-    # An agent's window is so short that chance alone throttles a quarter of one, and its relief answers that.
-    lasting = constants.STALLED if usage.is_from_agent else throttling.HEAVY
-    if state.pressure and is_whole_period and (usage.throttled or 0) >= lasting:
+    if state.pressure and is_whole_period and (usage.throttled or 0) >= throttling.HEAVY:
         floor = math.ceil(constants.FLOOR_AFTER_THROTTLING * state.pressure.limit)
         state.throttled = raised(state.throttled, floor, now, state.use.cores)
