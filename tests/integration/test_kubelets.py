@@ -20,6 +20,7 @@ async def deploy_on(site, trait, **options):
     """A workload named after the trait, on a node of its own that has it."""
     node = manifests.node(f"{site.name}-{trait}")
     node["metadata"]["annotations"] = {ANNOTATION: trait}
+    node.setdefault("spec", {})["unschedulable"] = True  # it outlasts the test, and no other test's pod may land on it
     await site.kube.create(NODE, "", node)
     await site.deploy(trait, pod={"nodeName": node["metadata"]["name"]}, **options)
 
